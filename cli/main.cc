@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+#include <plait/core/runtime.h>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.h"
+
+namespace {
+
+int run_command(int argc, char** argv) {
+  CLI::App app("Runs and times ONNX models.", "plait");
+  app.set_version_flag("--version", plait::version());
+  app.require_subcommand(1);
+  const auto add_command = [&](const std::string& name, const std::string& description,
+                               std::string& model) {
+    CLI::App* command = app.add_subcommand(name, description);
+    command->add_option("MODEL", model, "An ONNX file")->required();
+    command->add_option_function<int>("-t,--threads", plait::set_num_threads,
+                                      "Threads to use (default: all CPUs)");
+    return command;
+  };
+
+  plait::cli::RunOptions run;
+  CLI::App* run_command = add_command("run", "Run a model on arrays from files", run.model);
+  run_command
+      ->add_option("-i,--input", run.inputs, "An input, as NAME=FILE.npy. Repeat it for each")
+      ->allow_extra_args(false);
+  run_command
+      ->add_option("-o,--output", run.output,
+                   "FILE.npz for all outputs by name, or FILE.npy for the only one")
+      ->required();
+  run_command->callback([&] { plait::cli::run(run); });
+
+  plait::cli::BenchOptions bench;
+  CLI::App* bench_command = add_command("bench", "Time a model on random inputs", bench.model);
+  bench_command
+      ->add_option(
+          "-s,--shape", bench.shapes,
+          "A free size, as batch=8, or an input's shape, as image=8x3x224x224 (default: 1)")
+      ->allow_extra_args(false);
+  bench_command->add_option("--seconds", bench.seconds, "How long to keep timing")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  bench_command->callback([&] { plait::cli::bench(bench); });
+
+  CLI11_PARSE(app, argc, argv);
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run_command(argc, argv);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "plait: {}\n", error.what());
+    return 1;
+  }
+}

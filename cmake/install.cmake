@@ -1,0 +1,18 @@
+if(SKBUILD)
+  # In a wheel, the library and the command live inside the Python package.
+  install(TARGETS plait plait_python plait_cli LIBRARY DESTINATION plait RUNTIME DESTINATION plait)
+  set_target_properties(plait_python plait_cli PROPERTIES INSTALL_RPATH "$ORIGIN")
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
+install(TARGETS plait EXPORT plait-config)
+install(DIRECTORY include/plait TYPE INCLUDE)
+install(EXPORT plait-config NAMESPACE plait:: DESTINATION ${package_dir})
+write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/plait-config-version.cmake DESTINATION ${package_dir})
+if(PLAIT_CLI)
+  set_target_properties(plait_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+  install(TARGETS plait_cli)
+endif()

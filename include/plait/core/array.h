@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plait/core/array_body.h"
+#include "plait/core/backprop_id.h"
+#include "plait/core/index.h"
+#include "plait/core/scalar.h"
+
+namespace plait {
+
+class Operand;
+
+/// A handle to an N-dimensional array. Copies of the handle are the same array, and `const` is
+/// about the handle and not the elements. `a = b` rebinds `a`, while `a[i] = b` writes.
+class PLAIT_API Array {
+ public:
+  /// A handle to nothing. Any use but assignment and `is_null` throws.
+  Array() = default;
+  explicit Array(detail::Ref<detail::Body> body) : body_(std::move(body)) {}
+  Array(const Array&) = default;
+  Array(Array&&) noexcept = default;
+  Array& operator=(const Array&) & = default;
+  Array& operator=(Array&&) & noexcept = default;
+  /// Writes to a temporary, such as the view `a[i]`.
+  void operator=(const Operand& value) && { assign(value); }  // NOLINT(*-assign-operator)
+
+  bool is_null() const { return !body_; }
+  /// Whether both are handles to the same array, like Python's `is`.
+  bool is(const Array& other) const { return body_.get() == other.body_.get(); }
+
+  const ArrayType& type() const { return body().type; }
+  DType dtype() const { return type().dtype; }
+  Device device() const { return type().device; }
+  const Layout& layout() const { return type().layout; }
+  const Shape& shape() const { return layout().shape; }
+  /// The size of one axis. A negative axis counts from the end.
+  std::int64_t shape(int axis) const;
+  int ndim() const { return layout().rank(); }
+  std::int64_t size() const { return layout().size(); }
+  /// Whether this stands for a value in a graph under construction, and so has no elements.
+  bool is_traced() const { return body().trace != 0; }
+
+  /// A view of part of the array.
+  Array operator[](const Index& index) const { return view({&index, 1}); }
+  Array operator[](std::initializer_list<Index> indices) const { return view(indices); }
+  Array view(std::span<const Index> indices) const;
+
+  /// Overwrites the elements with `value`, broadcast and cast to fit.
+  void assign(const Operand& value) const;
+  Array to_device(Device target) const;
+
+  /// The only element.
+  Scalar item() const;
+  template <class T>
+  T item() const {
+    return item().as<T>();
+  }
+  /// The elements in row-major order, cast to `T`.
+  template <class T>
+  std::vector<T> to_vector() const {
+    const auto count = static_cast<std::size_t>(size());
+    if constexpr (std::is_same_v<T, bool>) {  // A vector of bool has no `data`.
+      const auto flags = std::make_unique<bool[]>(count);
+      copy_to(bool_, flags.get());
+      return {flags.get(), flags.get() + count};
+    } else {
+      std::vector<T> elements(count);
+      copy_to(dtype_of<T>, elements.data());
+      return elements;
+    }
+  }
+  /// The address of the first element, for other code to read and write through the strides.
+  /// Until the pointer is dropped, Plait assumes that the elements can change at any time.
+  std::shared_ptr<void> share_memory() const;
+  /// Whether the elements came from a source that must not be written to.
+  bool is_read_only() const;
+
+  /// Starts to record what is computed from this array, so that `backward` can reach it.
+  const Array& require_grad(const BackpropId& id = {}) const&;
+  Array require_grad(const BackpropId& id = {}) && { return require_grad(id); }
+  /// Whether what is computed from this array is recorded on `id`.
+  bool is_grad_required(const BackpropId& id = {}) const;
+  /// Adds the gradient of this array's sum to every array on which `require_grad` was called.
+  /// With `double_backprop` the graph is kept, and the gradients are recorded on it too.
+  void backward(const BackpropId& id = {}, bool double_backprop = false) const;
+  /// The gradient so far, if there is one.
+  std::optional<Array> get_grad(const BackpropId& id = {}) const;
+  /// The gradient on the default id. Throws if there is none.
+  Array grad() const;
+  void set_grad(const Array& gradient, const BackpropId& id = {}) const;
+  void clear_grad(const BackpropId& id = {}) const;
+
+  /// For the library's own layers.
+  detail::Body& body() const {
+    if (!body_) fail_null();
+    return *body_;
+  }
+  const detail::Ref<detail::Body>& handle() const { return body_; }
+
+ private:
+  [[noreturn]] static void fail_null();
+  void copy_to(DType dtype, void* target) const;
+
+  detail::Ref<detail::Body> body_;
+};
+
+/// A parameter that takes an array or a plain number. It borrows the array, so do not store one.
+class Operand {
+ public:
+  Operand(const Array& array) : array_(&array) {}
+  Operand(Scalar number) : number_(number) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T number) : number_(number) {}
+
+  /// Null for a number.
+  const Array* array() const { return array_; }
+  Scalar number() const { return number_; }
+
+ private:
+  const Array* array_ = nullptr;
+  Scalar number_;
+};
+
+/// The elements as nested lists, abridged when there are many, with the dtype.
+PLAIT_API std::string to_string(const Array& x);
+
+}  // namespace plait

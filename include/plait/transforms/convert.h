@@ -1,0 +1,109 @@
+#pragma once
+
+// Conversion between `Value` and the C++ types that transforms take and give: arrays, numbers,
+// strings, and vectors, tuples, pairs and string-keyed maps of those.
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+#include "plait/core/value.h"
+
+namespace plait {
+
+/// Specialise this, with `to` and `from`, to pass a type of your own through transforms.
+template <class T>
+struct Convert;
+
+template <class T>
+Value to_value(const T& object) {
+  return Convert<std::decay_t<const T>>::to(object);
+}
+
+template <class T>
+T from_value(const Value& value) {
+  return Convert<T>::from(value);
+}
+
+template <>
+struct Convert<Value> {
+  static Value to(const Value& value) { return value; }
+  static Value from(const Value& value) { return value; }
+};
+
+/// A null array is none.
+template <>
+struct Convert<Array> {
+  static Value to(const Array& array) { return array.is_null() ? Value() : Value(array); }
+  static Array from(const Value& value) { return value.is_none() ? Array() : value.get<Array>(); }
+};
+
+template <class T>
+requires std::is_arithmetic_v<T>
+struct Convert<T> {
+  static Value to(T number) { return number; }
+  static T from(const Value& value) { return value.get<Scalar>().as<T>(); }
+};
+
+template <>
+struct Convert<std::string> {
+  static Value to(const std::string& text) { return text; }
+  static std::string from(const Value& value) { return value.get<std::string>(); }
+};
+
+template <>
+struct Convert<const char*> : Convert<std::string> {
+  static const char* from(const Value& value) { return value.get<std::string>().c_str(); }
+};
+
+template <class T>
+struct Convert<std::vector<T>> {
+  static Value to(const std::vector<T>& items) {
+    std::vector<Value> fields;
+    fields.reserve(items.size());
+    for (const T& item : items) fields.push_back(to_value(item));
+    return Tuple("list", fields);
+  }
+  static std::vector<T> from(const Value& value) {
+    std::vector<T> items;
+    for (const Value& field : value.get<Tuple>()) items.push_back(from_value<T>(field));
+    return items;
+  }
+};
+
+/// The fields of a "dict" are its keys and values in turn.
+template <class T>
+struct Convert<std::map<std::string, T>> {
+  static Value to(const std::map<std::string, T>& items) {
+    std::vector<Value> fields;
+    for (const auto& [key, item] : items) fields.insert(fields.end(), {key, to_value(item)});
+    return Tuple("dict", fields);
+  }
+  static std::map<std::string, T> from(const Value& value) {
+    const auto& fields = value.get<Tuple>();
+    std::map<std::string, T> items;
+    for (std::size_t i = 0; i < fields.size(); i += 2)
+      items.emplace(fields[i].get<std::string>(), from_value<T>(fields[i + 1]));
+    return items;
+  }
+};
+
+/// Anything that `std::apply` takes.
+template <class T>
+requires requires { std::tuple_size<T>::value; }
+struct Convert<T> {
+  static Value to(const T& items) {
+    return std::apply([](const auto&... item) { return Tuple("tuple", {to_value(item)...}); },
+                      items);
+  }
+  static T from(const Value& value) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return T{from_value<std::tuple_element_t<I, T>>(value.get<Tuple>()[I])...};
+    }
+    (std::make_index_sequence<std::tuple_size_v<T>>());
+  }
+};
+
+}  // namespace plait

@@ -1,0 +1,23 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(plait ${sources})
+add_library(plait::plait ALIAS plait)
+
+target_compile_features(plait PUBLIC cxx_std_20)
+target_include_directories(plait
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(plait PRIVATE hwy::hwy TBB::tbb fmt::fmt plait::protozero plait::libzip)
+target_compile_definitions(plait PRIVATE PLAIT_BUILDING PLAIT_VERSION="${PROJECT_VERSION}")
+# Integers wrap, and a multiply-add is fused only where the source asks for one.
+target_compile_options(plait PRIVATE -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # Calls within the library are direct.
+  target_compile_options(plait PRIVATE -fno-semantic-interposition)
+  target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
+endif()
+
+# Kernels are built for AVX-512, AVX2, NEON and one baseline. Of Highway's bits, these keep
+# HWY_AVX3 (8), HWY_AVX2 (9), the NEON targets (28, 29) and HWY_EMU128 and HWY_SCALAR (61, 62).
+file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)
+set_source_files_properties(${simd_sources} PROPERTIES
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~0x6000000030000300LL")

@@ -1,0 +1,92 @@
+#include "ir/backend.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backend/cpu/eager.h"
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/tile_kernel.h"
+#include "core/allocator.h"
+
+namespace plait {
+namespace cpu_backend {
+namespace {
+
+template <class P, class... Ps>
+constexpr bool is_one_of = (std::is_same_v<P, Ps> || ...);
+
+/// A sum of nothing.
+KernelPointer make_zeros(std::size_t buffer, const ArrayType& result) {
+  return kernel_of(
+      [buffer, bytes = result.layout.size() * item_size(result.dtype)](
+          Buffers buffers, std::byte*) { std::memset(buffers[buffer].data, 0, bytes); });
+}
+
+bool sums_nothing(const Op& op, InputTypes inputs) {
+  if (op.is<primitive::Concat>() || op.is<primitive::Update>() || op.is<primitive::Gather>())
+    return false;
+  return std::any_of(inputs.begin(), inputs.end(),
+                     [](const ArrayType* input) { return input->layout.size() == 0; });
+}
+
+KernelPointer prepare_op(const Op& op, Signature types) {
+  if (sums_nothing(op, types.inputs)) return make_zeros(types.inputs.size(), types.result);
+  return op.visit([&]<class P>(const P& primitive) -> KernelPointer {
+    using namespace primitive;
+    if constexpr (is_one_of<P, Full, Pointwise, Copy, Reduce>) {
+      return std::make_unique<TileKernel>(TileProgram::of(op, types.inputs, types.result));
+    } else if constexpr (is_one_of<P, Input, Constant> || std::is_base_of_v<View, P>) {
+      fail<ValueError>("{} has nothing to compute", P::name);
+    } else {
+      return make_kernel(primitive, types);
+    }
+  });
+}
+
+class CpuBackend final : public Backend {
+ public:
+  void run(const Op& op, InputTypes inputs, const ArrayType& result,
+           Buffers buffers) const override {
+    if (run_directly(op, inputs, result, buffers)) return;
+    const KernelPointer kernel = prepare(op, inputs, result);
+    kernel->run(buffers, memory::Block(kernel->scratch_bytes()).data());
+  }
+
+  KernelPointer prepare(const Op& op, InputTypes inputs, const ArrayType& result) const override {
+    return prepare_op(op, {inputs, result});
+  }
+  KernelPointer prepare(TileProgram program) const override {
+    return std::make_unique<TileKernel>(std::move(program));
+  }
+  KernelPointer prepare(const Op& op, InputTypes inputs, const ArrayType& result,
+                        TileProgram epilogue) const override {
+    return prepare_op(op, {inputs, result, std::move(epilogue)});
+  }
+
+  std::int64_t epilogue_width(const Op& op, InputTypes inputs,
+                              const ArrayType& result) const override {
+    return op.visit([&](const auto& primitive) -> std::int64_t {
+      if constexpr (requires(Signature types) { cpu_backend::epilogue_width(primitive, types); }) {
+        return sums_nothing(op, inputs) ? 0
+                                        : cpu_backend::epilogue_width(primitive, {inputs, result});
+      }
+      return 0;
+    });
+  }
+
+  // A tile holds the whole axis, as one row or as one row for each step, and should fit in L2.
+  bool can_stage(std::int64_t length, std::int64_t inner) const override {
+    return length <= (inner == 1 ? 16384 : 128);
+  }
+};
+
+}  // namespace
+}  // namespace cpu_backend
+
+const Backend& backend_of(Device device) {
+  static const cpu_backend::CpuBackend on_cpu;
+  if (device != cpu) fail<DeviceError>("{} is not available: this build has no CUDA", device);
+  return on_cpu;
+}
+
+}  // namespace plait

@@ -1,0 +1,124 @@
+// Pooling, its transposes, and depthwise convolution: windows that keep channels apart.
+
+#include <cstring>
+
+#include "backend/cpu/canvas.h"
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/tile_code.h"
+#include "core/odometer.h"
+#include "core/parallel.h"
+
+namespace plait::cpu_backend {
+namespace {
+
+using Task = WindowRow::Task;
+
+/// Slides a window over dense channels-last images, one row of places at a time.
+class Slider {
+ public:
+  Slider(DType dtype, const Shape& image, const Shape& places, const Window& window)
+      : dtype_(compute_type(dtype)),
+        image_(with_three_axes(Layout::row_major(image)).shape),
+        places_(with_three_axes(Layout::row_major(places)).shape),
+        window_(with_three_axes(window)) {}
+
+  void run(Task task, std::byte* image, std::byte* places, const std::byte* second) const {
+    const WindowLoop loop = window_loop(task, dtype_);
+    const std::int64_t item = item_size(dtype_);
+    const Shape rows{places_[0], places_[2], places_[3]};
+    const std::int64_t row_size = places_[4] * places_[1];
+    const std::int64_t image_bytes = image_[1] * image_[2] * image_[3] * image_[4] * item;
+    // Spreads add into windows that overlap, so one thread takes each whole image.
+    const bool spreads = task == Task::spread_sum || task == Task::spread_select;
+    const std::int64_t rows_per_task = spreads ? rows[1] * rows[2] : 1;
+    const std::int64_t row_count = rows[0] * rows[1] * rows[2];
+    const WindowAxis& across = window_[2];
+    const std::int64_t cycles =
+        row_count * row_size * window_[0].size * window_[1].size * across.size / 4;
+
+    parallel_for(row_count / rows_per_task, cycles, [&](std::int64_t begin, std::int64_t end) {
+      if (spreads) std::memset(image + begin * image_bytes, 0, (end - begin) * image_bytes);
+      Odometer<0> position(rows, {}, begin * rows_per_task);
+      for (std::int64_t row = begin * rows_per_task; row < end * rows_per_task;
+           ++row, position.advance()) {
+        const auto lines = lines_at(position.index());
+        loop({image, places + row * row_size * item, second, lines.data(), std::ssize(lines),
+              image_[1], image_[4], places_[4], across.size, across.stride, across.dilation,
+              across.pad_before});
+      }
+    });
+  }
+
+ private:
+  SmallVector<WindowRow::Line, 16> lines_at(const Dims& position) const {
+    const auto pixel = [&](int axis, std::int64_t tap) {
+      const WindowAxis& along = window_[axis];
+      const std::int64_t index =
+          position[1 + axis] * along.stride + tap * along.dilation - along.pad_before;
+      return index < image_[2 + axis] ? index : -1;
+    };
+    SmallVector<WindowRow::Line, 16> lines;
+    for (std::int64_t i = 0; i < window_[0].size; ++i) {
+      for (std::int64_t j = 0; j < window_[1].size; ++j) {
+        if (pixel(0, i) < 0 || pixel(1, j) < 0) continue;
+        const std::int64_t line = (position[0] * image_[2] + pixel(0, i)) * image_[3] + pixel(1, j);
+        lines.push_back({line * image_[4] * image_[1],
+                         (i * window_[1].size + j) * window_[2].size * image_[1]});
+      }
+    }
+    return lines;
+  }
+
+  DType dtype_;
+  Shape image_;
+  Shape places_;
+  Window3 window_;
+};
+
+}  // namespace
+
+KernelPointer make_kernel(const primitive::Pool& op, Signature& types) {
+  const bool has_keys = types.inputs.size() == 2;
+  const bool is_transposed = op.is_transposed;
+  const Canvas values(*types.inputs[0]);
+  const Canvas keys(*types.inputs.back());
+  const bool has_one_layout = *types.inputs[0] == *types.inputs.back();
+  const Slider slider(types.result.dtype, op.shape,
+                      (is_transposed ? *types.inputs[0] : types.result).shape(), op.window);
+
+  return kernel_of(
+      [=](Buffers buffers, std::byte* scratch) {
+        std::byte* source = values.draw(buffers[0].data, scratch);
+        std::byte* result = buffers[has_keys ? 2 : 1].data;
+        if (!has_keys) {
+          return is_transposed ? slider.run(Task::spread_sum, result, source, nullptr)
+                               : slider.run(Task::sum, source, result, nullptr);
+        }
+        if (!is_transposed && has_one_layout && buffers[0].data == buffers[1].data) {
+          return slider.run(Task::max, source, result, nullptr);
+        }
+        const std::byte* key_data = keys.draw(buffers[1].data, scratch + values.scratch_bytes());
+        is_transposed ? slider.run(Task::spread_select, result, source, key_data)
+                      : slider.run(Task::select, source, result, key_data);
+      },
+      values.scratch_bytes() + (has_keys ? keys.scratch_bytes() : 0));
+}
+
+KernelPointer make_depthwise_kernel(const primitive::Convolution& op, Signature& types) {
+  // Weights of (channels, 1, taps...) are an image of one pixel for each tap.
+  ArrayType weight_image = *types.inputs[1];
+  std::swap(weight_image.layout.shape[0], weight_image.layout.shape[1]);
+  std::swap(weight_image.layout.strides[0], weight_image.layout.strides[1]);
+  const Canvas weights(weight_image);
+  const Canvas image(*types.inputs[0]);
+  const Slider slider(types.result.dtype, types.inputs[0]->shape(), op.shape, op.window);
+
+  return kernel_of(
+      [=](Buffers buffers, std::byte* scratch) {
+        slider.run(Task::weighted_sum, image.draw(buffers[0].data, scratch), buffers[2].data,
+                   weights.draw(buffers[1].data, scratch + image.scratch_bytes()));
+      },
+      image.scratch_bytes() + weights.scratch_bytes());
+}
+
+}  // namespace plait::cpu_backend

@@ -1,0 +1,103 @@
+// A vector that reads like a number. Highway includes this once for each target.
+
+#if defined(PLAIT_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_LANES_INL_H
+#undef PLAIT_LANES_INL_H
+#else
+#define PLAIT_LANES_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu_backend::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// These operators are plain inline, because definitions call them from outside this region, and
+// are inlined into it only afterwards.
+
+template <class T>
+struct Mask {
+  Mask operator&(const Mask& other) const { return {hn::And(raw, other.raw)}; }
+  Mask operator|(const Mask& other) const { return {hn::Or(raw, other.raw)}; }
+  Mask operator!() const { return {hn::Not(raw)}; }
+
+  hn::Mask<hn::ScalableTag<T>> raw;
+};
+
+template <class T>
+struct Lanes {
+  using Tag = hn::ScalableTag<T>;
+  static constexpr std::int64_t count = hn::MaxLanes(Tag());
+
+  Lanes() = default;
+  Lanes(hn::Vec<Tag> vector) : raw(vector) {}
+  template <class Number>
+  requires std::is_arithmetic_v<Number> Lanes(Number number)
+      : raw(hn::Set(Tag(), static_cast<T>(number))) {}
+  Lanes(Mask<T> mask) : raw(hn::IfThenElseZero(mask.raw, hn::Set(Tag(), 1))) {}
+
+  static Lanes load(const void* source) { return hn::LoadU(Tag(), static_cast<const T*>(source)); }
+  void store(void* target) const { hn::StoreU(raw, Tag(), static_cast<T*>(target)); }
+
+  /// Touches only the first `n` elements. The other lanes load as zeros.
+  static Lanes load(const void* source, std::int64_t n) {
+    if (n >= count) return load(source);
+#if HWY_MEM_OPS_MIGHT_FAULT
+    T elements[count] = {};
+    for (std::int64_t i = 0; i < count - 1; ++i) {
+      if (i < n) elements[i] = static_cast<const T*>(source)[i];
+    }
+    return load(elements);
+#else
+    return hn::MaskedLoad(first(n).raw, Tag(), static_cast<const T*>(source));
+#endif
+  }
+  void store(void* target, std::int64_t n) const {
+    if (n >= count) return store(target);
+#if HWY_MEM_OPS_MIGHT_FAULT
+    T elements[count];
+    store(elements);
+    for (std::int64_t i = 0; i < count - 1; ++i) {
+      if (i < n) static_cast<T*>(target)[i] = elements[i];
+    }
+#else
+    hn::BlendedStore(raw, first(n).raw, Tag(), static_cast<T*>(target));
+#endif
+  }
+  static Mask<T> first(std::int64_t n) { return {hn::FirstN(Tag(), n)}; }
+
+  Lanes operator+(Lanes b) const { return hn::Add(raw, b.raw); }
+  Lanes operator-(Lanes b) const { return hn::Sub(raw, b.raw); }
+  Lanes operator*(Lanes b) const { return hn::Mul(raw, b.raw); }
+  Lanes operator/(Lanes b) const { return hn::Div(raw, b.raw); }
+  Lanes operator-() const { return hn::Neg(raw); }
+  Mask<T> operator==(Lanes b) const { return {hn::Eq(raw, b.raw)}; }
+  Mask<T> operator<(Lanes b) const { return {hn::Lt(raw, b.raw)}; }
+  Mask<T> operator>(Lanes b) const { return b < *this; }
+  Mask<T> operator<=(Lanes b) const { return (*this < b) | (*this == b); }
+
+  hn::Vec<Tag> raw;
+};
+
+/// In a parameter, takes a plain number too.
+template <class T>
+using LanesOrNumber = std::type_identity_t<Lanes<T>>;
+
+template <class Number, class T>
+requires std::is_arithmetic_v<Number> Lanes<T>
+operator+(Number a, Lanes<T> b) { return Lanes<T>(a) + b; }
+
+template <class Number, class T>
+requires std::is_arithmetic_v<Number> Lanes<T>
+operator/(Number a, Lanes<T> b) { return Lanes<T>(a) / b; }
+
+}  // namespace plait::cpu_backend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

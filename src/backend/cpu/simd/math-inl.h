@@ -1,0 +1,224 @@
+// The maths that scalar definitions are written in, on vectors. Each function handles NaN,
+// infinities and subnormals. tests/python/test_accuracy.py holds the error bounds.
+
+#if defined(PLAIT_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_MATH_INL_H
+#undef PLAIT_MATH_INL_H
+#else
+#define PLAIT_MATH_INL_H
+#endif
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "backend/cpu/simd/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu_backend::HWY_NAMESPACE {
+
+/// `sign^i / (first + step * i)!` for each i.
+template <std::size_t N>
+constexpr std::array<double, N> taylor_terms(int first, int step, double sign) {
+  std::array<double, N> terms{};
+  double term = 1;
+  for (int i = 0, n = 1; i < static_cast<int>(N); ++i, term *= sign) {
+    while (n < first + step * i) term /= ++n;
+    terms[i] = term;
+  }
+  return terms;
+}
+
+template <class T>
+class Math {
+ public:
+  using V = Lanes<T>;
+
+  static V where(Mask<T> condition, V a, V b) {
+    return hn::IfThenElse(condition.raw, a.raw, b.raw);
+  }
+  static Mask<T> isnan(V x) { return !(x == x); }  // NOLINT(misc-redundant-expression)
+  static V multiply_add(V a, V b, V c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
+  static V sqrt(V x) { return hn::Sqrt(x.raw); }
+
+  static V abs(V x) {
+    if constexpr (std::is_integral_v<T>) {
+      return where(x < 0, -x, x);
+    } else {
+      return hn::AndNot(V(-0.0).raw, x.raw);
+    }
+  }
+
+  static V floor(V x) {
+    if constexpr (std::is_integral_v<T>) {
+      return x;
+    } else {
+      return hn::CopySign(hn::Floor(x.raw), x.raw);
+    }
+  }
+
+  /// Applies a scalar function one lane at a time.
+  template <class F, class... Inputs>
+  static V each(F f, Inputs... inputs) {
+    return each_element(f, elements(inputs)...);
+  }
+
+  /// e^x = 2^n e^r. The power of two is applied in two halves, each a normal number, so that the
+  /// last product alone rounds to a subnormal or overflows.
+  static V exp(V x) {
+    const Mask<T> vanishes = x < (is_single ? -104 : -746);
+    constexpr T limit = is_single ? 89 : 710;
+    // An underflow is slow on some CPUs, and masked attention scores would all hit it.
+    const auto [n, expm1] = split_exp(where(vanishes, 0, where(x > limit, limit, x)));
+    const auto half = hn::ShiftRight<1>(n);
+    const V scale = power_of_two(half);
+    return where(vanishes, 0, multiply_add(expm1, scale, scale) * power_of_two(hn::Sub(n, half)));
+  }
+
+  /// t / (t + 2) with t = e^2|x| - 1, which cancels nowhere. Past 20 the result rounds to 1.
+  static V tanh(V x) {
+    const V size = abs(x);
+    const auto [n, expm1] = split_exp(where(size > 20, 40, size + size));
+    const V scale = power_of_two(n);
+    const V t = multiply_add(expm1, scale, scale - 1);
+    return hn::CopySignToAbs((t / (t + 2)).raw, x.raw);
+  }
+
+  /// x = 2^n m with m in [1/sqrt 2, sqrt 2), and log m = 2 atanh s with s = (m - 1) / (m + 1).
+  static V log(V x) {
+    using Limits = std::numeric_limits<T>;
+    const Mask<T> is_subnormal = x < Limits::min();
+    const auto bits = bits_of(where(is_subnormal, x * 0x1p60, x));
+    const auto n = hn::ShiftRight<mantissa_bits>(hn::Sub(bits, bits_of(std::numbers::sqrt2 / 2)));
+    const V f = from_bits(hn::Sub(bits, hn::ShiftLeft<mantissa_bits>(n))) - 1;
+    const V exponent =
+        from_bits(hn::Add(n, bits_of(rounder))) - rounder - where(is_subnormal, 60, 0);
+
+    // 2s = f - sf, so the leading term is exact.
+    const V s = f / (f + 2);
+    const V tail = multiply_add(s * s, polynomial(s * s, atanh_terms), -f);
+    const V result =
+        multiply_add(exponent, ln2_high, multiply_add(exponent, ln2_low, s * tail) + f);
+    const V special = where(x == 0, -Limits::infinity(), where(x < 0, Limits::quiet_NaN(), x));
+    return where((x > 0) & (x < Limits::infinity()), result, special);
+  }
+
+  /// x P(x^2) / Q(x^2), fitted on [0, 3.92] to a relative error of 2e-8. Past that it rounds to 1.
+  static V erf(V x) {
+    if constexpr (is_single) {
+      constexpr std::array p{1.12837915,    0.190407287,    0.0527488362,
+                             0.00376565356, 0.000284883792, 2.05008403e-06};
+      constexpr std::array q{1.0,          0.502076805,   0.114109455,
+                             0.0149692895, 0.00116254486, 3.80917374e-05};
+      const V size = abs(x);
+      const V ratio = size * polynomial(x * x, p) / polynomial(x * x, q);
+      return hn::CopySignToAbs(where((size > 3.92) | (ratio > 1), 1, ratio).raw, x.raw);
+    } else {
+      return each([](T lane) { return std::erf(lane); }, x);
+    }
+  }
+
+  static V sin(V x) {
+    return where(x == 0, x, sine(x, 0, [](T lane) { return std::sin(lane); }));
+  }
+  static V cos(V x) {
+    return sine(x, 1, [](T lane) { return std::cos(lane); });
+  }
+
+ private:
+  using IntegerTag = hn::RebindToSigned<typename V::Tag>;
+  using Integers = hn::Vec<IntegerTag>;
+  struct SplitExp {
+    Integers n;
+    V expm1;
+  };
+
+  static constexpr bool is_single = sizeof(T) == 4;
+  static constexpr int mantissa_bits = is_single ? 23 : 52;
+  /// Adding this rounds a small number to an integer, and leaves that in the low bits.
+  static constexpr double rounder = is_single ? 0x1.8p23 : 0x1.8p52;
+  /// The high part is short enough that its product with any exponent is exact.
+  static constexpr double ln2_high = is_single ? 0x1.62e4p-1 : 0x1.62e42fefa4p-1;
+  static constexpr double ln2_low = is_single ? 0x1.7f7d1cp-20 : -0x1.8432a1b0e2634p-43;
+  /// 2/3, 2/5, 2/7, ...
+  static constexpr auto atanh_terms = [] {
+    std::array<double, is_single ? 4 : 10> terms{};
+    for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = 2.0 / static_cast<double>(2 * i + 3);
+    return terms;
+  }();
+
+  static Integers bits_of(V x) { return hn::BitCast(IntegerTag(), x.raw); }
+  static V from_bits(Integers bits) { return hn::BitCast(typename V::Tag(), bits); }
+  static V power_of_two(Integers n) {
+    return from_bits(hn::Add(hn::ShiftLeft<mantissa_bits>(n), bits_of(1)));
+  }
+
+  static std::array<T, V::count> elements(V x) {
+    std::array<T, V::count> lanes;
+    x.store(lanes.data());
+    return lanes;
+  }
+
+  template <class F, class... Inputs>
+  static V each_element(F f, const Inputs&... inputs) {
+    std::array<T, V::count> results;
+    for (int i = 0; i < V::count; ++i) results[i] = f(inputs[i]...);
+    return V::load(results.data());
+  }
+
+  /// Horner's rule, with the constant term first.
+  template <std::size_t N>
+  static V polynomial(V x, const std::array<double, N>& terms) {
+    V sum = terms[N - 1];
+#pragma GCC unroll 16
+    for (std::size_t i = 2; i <= N; ++i) sum = multiply_add(sum, x, terms[N - i]);
+    return sum;
+  }
+
+  /// n and e^r - 1, where x = n log 2 + r and |r| is at most (log 2) / 2.
+  static SplitExp split_exp(V x) {
+    const V shifted = multiply_add(x, std::numbers::log2e, rounder);
+    const V n = shifted - rounder;
+    const V r = multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, x));
+    constexpr auto terms = taylor_terms<(is_single ? 6 : 12)>(2, 1, 1);
+    return {hn::Sub(bits_of(shifted), bits_of(rounder)),
+            multiply_add(r * r, polynomial(r, terms), r)};
+  }
+
+  /// sin(x + quarters * pi / 2). `exact` serves float64, and the lanes where x is too large for the
+  /// 12-bit pieces of pi / 2 to give exact products.
+  template <class F>
+  static V sine(V x, int quarters, F exact) {
+    if constexpr (is_single) {
+      const V shifted = multiply_add(x, 2 * std::numbers::inv_pi, rounder);
+      V r = x;
+      for (const double piece : {0x1.922p0, -0x1.2aep-18, -0x1.deap-31, 0x1.184698p-44}) {
+        r = multiply_add(shifted - rounder, -piece, r);
+      }
+      constexpr auto odd_terms = taylor_terms<4>(3, 2, -1);
+      constexpr auto even_terms = taylor_terms<5>(2, 2, -1);
+      const V square = r * r;
+      const V sin_r = multiply_add(-(square * r), polynomial(square, odd_terms), r);
+      const V cos_r = multiply_add(-square, polynomial(square, even_terms), 1);
+
+      const auto quadrant = bits_of(shifted + quarters);
+      const auto has_bit = [&](int bit) {
+        return Mask<T>{
+            hn::RebindMask(typename V::Tag(), hn::TestBit(quadrant, hn::Set(IntegerTag(), bit)))};
+      };
+      const V magnitude = where(has_bit(1), cos_r, sin_r);
+      const V result = where(has_bit(2), -magnitude, magnitude);
+      const Mask<T> is_large = abs(x) > 6000;
+      if (hn::AllFalse(typename V::Tag(), is_large.raw)) return result;
+      return where(is_large, each(exact, x), result);
+    } else {
+      return each(exact, x);
+    }
+  }
+};
+
+}  // namespace plait::cpu_backend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,138 @@
+#include "backend/cpu/tile_axes.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backend/cpu/simd/loops.h"
+
+namespace plait::cpu_backend {
+namespace {
+
+using Access = TileProgram::Access;
+using InstructionKind = TileProgram::Instruction::Kind;
+
+/// Stands for a new axis of size 1 in a list of axes.
+constexpr int unit_axis = -1;
+
+void select_axes(TileProgram& program, const Dims& axes) {
+  const auto select = [&](Dims& dims, std::int64_t for_unit) {
+    Dims selected;
+    for (const std::int64_t axis : axes)
+      selected.push_back(axis == unit_axis ? for_unit : dims[axis]);
+    dims = std::move(selected);
+  };
+  select(program.shape, 1);
+  for (Access& access : program.accesses) select(access.strides, 0);
+  AxisMask reduced = 0;
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    if (axes[i] != unit_axis && has_axis(program.reduced, axes[i])) reduced |= axis_bit(i);
+  }
+  program.reduced = reduced;
+}
+
+/// The axes that are left once those before `end` are merged into the next inner one where they can
+/// be.
+Dims merge_axes(TileProgram& program, int end) {
+  Dims kept;
+  for (int axis = 0; axis < end; ++axis) {
+    if (program.shape[axis] == 1) continue;
+    const auto continues = [&](const Access& access) {
+      return access.strides[kept.back()] == access.strides[axis] * program.shape[axis];
+    };
+    if (!kept.empty() &&
+        has_axis(program.reduced, kept.back()) == has_axis(program.reduced, axis) &&
+        std::all_of(program.accesses.begin(), program.accesses.end(), continues)) {
+      program.shape[axis] *= program.shape[kept.back()];
+      kept.pop_back();
+    }
+    kept.push_back(axis);
+  }
+  return kept;
+}
+
+template <class Predicate>
+std::int64_t longest_axis(const TileProgram& program, const Dims& axes, Predicate is_eligible) {
+  std::int64_t longest = unit_axis;
+  for (const std::int64_t axis : axes) {
+    if (is_eligible(axis) &&
+        (longest == unit_axis || program.shape[axis] >= program.shape[longest]))
+      longest = axis;
+  }
+  return longest;
+}
+
+/// The innermost axis, unless it is so short that gathering along a long one is cheaper.
+std::int64_t choose_lane_axis(const TileProgram& program, const Dims& axes) {
+  if (axes.empty()) return unit_axis;
+  const std::int64_t innermost = axes.back();
+  const std::int64_t length = program.shape[innermost];
+  const std::int64_t longest = longest_axis(program, axes, [](std::int64_t) { return true; });
+  if (length >= splat_width || program.shape[longest] < 4 * length) return innermost;
+
+  std::int64_t cycles_per_row = 0;
+  for (const TileProgram::Instruction& instruction : program.code) {
+    if (instruction.kind == InstructionKind::function)
+      cycles_per_row += 3 + info(instruction.function).cost;
+    if (instruction.kind == InstructionKind::convert) cycles_per_row += 3 + length;
+    if (instruction.kind == InstructionKind::reduce) cycles_per_row += 10;
+  }
+  const auto gathers =
+      std::count_if(program.accesses.begin(), program.accesses.end(),
+                    [&](const Access& access) { return std::abs(access.strides[longest]) > 1; });
+  return gathers * length < cycles_per_row ? longest : innermost;
+}
+
+std::int64_t choose_row_axis(const TileProgram& program, const Dims& others,
+                             std::int64_t lane_axis) {
+  if (others.empty()) return unit_axis;
+  // One side of a tile must be reduced, or it would fold nothing.
+  if (program.reduced != 0 && !has_axis(program.reduced, lane_axis)) {
+    const auto axis =
+        longest_axis(program, others, [&](std::int64_t i) { return has_axis(program.reduced, i); });
+    if (axis != unit_axis) return axis;
+  }
+  // A transposed access wants both its own inner axis and ours.
+  for (const Access& access : program.accesses) {
+    if (std::abs(access.strides[lane_axis]) <= 1) continue;
+    const auto axis =
+        longest_axis(program, others, [&](std::int64_t i) { return access.strides[i] == 1; });
+    if (axis != unit_axis) return axis;
+  }
+  return others.back();
+}
+
+}  // namespace
+
+bool is_staged(const TileProgram& program) {
+  for (const TileProgram::Instruction& instruction : program.code) {
+    for (const TileProgram::Register operand : instruction.operands) {
+      if (program.code[operand].kind != InstructionKind::reduce) continue;
+      if (instruction.kind != InstructionKind::store) return true;
+      for (int axis = 0; axis < std::ssize(program.shape); ++axis) {
+        const bool steps =
+            program.shape[axis] > 1 && program.accesses[instruction.access].strides[axis] != 0;
+        if (steps && has_axis(program.reduced, axis)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+void arrange_axes(TileProgram& program, bool is_epilogue) {
+  const int rank = static_cast<int>(program.shape.size());
+  Dims axes = merge_axes(program, is_epilogue ? rank - 1 : rank);
+  if (is_epilogue) {
+    if (axes.empty()) axes.push_back(unit_axis);
+    axes.push_back(rank - 1);
+  } else {
+    const std::int64_t lane_axis = choose_lane_axis(program, axes);
+    if (lane_axis != unit_axis) axes.erase(std::find(axes.begin(), axes.end(), lane_axis));
+    const std::int64_t row_axis = choose_row_axis(program, axes, lane_axis);
+    if (row_axis != unit_axis) axes.erase(std::find(axes.begin(), axes.end(), row_axis));
+    axes.push_back(row_axis);
+    axes.push_back(lane_axis);
+  }
+  select_axes(program, axes);
+}
+
+}  // namespace plait::cpu_backend

@@ -1,0 +1,284 @@
+#include "backend/cpu/tile_code.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace plait::cpu_backend {
+namespace {
+
+using Instruction = TileProgram::Instruction;
+using InstructionKind = Instruction::Kind;
+using Register = TileProgram::Register;
+using Slot = TileCode::Slot;
+using Place = Slot::Place;
+using Step = TileCode::Step;
+using Operands = SmallVector<int, max_arity>;
+
+/// Turns each instruction into steps. Every result gets a temporary of its own at first.
+class Lowering {
+ public:
+  Lowering(const TileProgram& program, TileCode& code)
+      : program_(program),
+        code_(code),
+        lane_axis_(std::ssize(program.shape) - 1),
+        slot_of_(program.code.size(), -1),
+        uses_(program.code.size()) {
+    for (const Instruction& instruction : program.code) {
+      for (const Register operand : instruction.operands) ++uses_[operand];
+    }
+  }
+
+  void run() {
+    // A product that only feeds a sum waits for it, to become one multiply-add.
+    for (Register i = 0; i < std::ssize(program_.code); ++i) {
+      const Instruction& instruction = program_.code[i];
+      const bool waits = instruction.kind == InstructionKind::constant || is_lone_product(i);
+      if (instruction.kind != InstructionKind::store && !waits) slot(i);
+    }
+    SmallVector<std::pair<int, int>, 4> stores;
+    for (const Instruction& instruction : program_.code) {
+      if (instruction.kind == InstructionKind::store) stores.push_back(prepare_store(instruction));
+    }
+    for (const auto& [value, target] : stores) store(value, target);
+  }
+
+ private:
+  bool is_lone_product(Register i) const {
+    const Instruction& instruction = program_.code[i];
+    return instruction.kind == InstructionKind::function && uses_[i] == 1 && slot_of_[i] < 0 &&
+           instruction.function == function_of<scalar::Multiply> &&
+           is_kind(instruction.dtype, Kind::floating);
+  }
+
+  int add_slot(Slot slot) {
+    code_.slots.push_back(slot);
+    return static_cast<int>(code_.slots.size() - 1);
+  }
+
+  int memory_slot(const Instruction& instruction) {
+    const Dims& strides = program_.accesses[instruction.access].strides;
+    // An axis of size 1 counts as varying, as that is the form that needs no splat.
+    const auto varies = [&](std::int64_t axis) {
+      return strides[axis] != 0 || program_.shape[axis] == 1;
+    };
+    return add_slot({Place::memory, instruction.dtype, varies(lane_axis_ - 1), varies(lane_axis_),
+                     instruction.access});
+  }
+
+  bool has_adjacent_columns(const Slot& slot) const {
+    return program_.accesses[slot.index].strides[lane_axis_] == 1 ||
+           program_.shape[lane_axis_] == 1;
+  }
+
+  /// Appends a step whose result varies as its inputs do.
+  int emit(TileLoop loop, DType dtype, const Operands& inputs, int cost = 1) {
+    Slot out{Place::temporary, dtype, false, false};
+    Step step{loop, 0, {inputs[0], inputs[0], inputs[0]}, false, {}};
+    for (std::size_t i = 0; i < inputs.size(); ++i) step.in.at(i) = inputs[i];
+    for (const int input : inputs) {
+      out.varies_by_row |= code_.slots[input].varies_by_row;
+      out.varies_by_column |= code_.slots[input].varies_by_column;
+    }
+    step.out = add_slot(out);
+    step.takes_all_rows = out.varies_by_row;
+    step.columns = out.varies_by_column ? Step::Columns::all : Step::Columns::splat;
+    code_.steps.push_back(step);
+    code_.cost += cost;
+    return step.out;
+  }
+
+  int moved(int value) {
+    const DType dtype = code_.slots[value].dtype;
+    return emit(loops_.move(item_size(dtype)), dtype, {value}, 2);
+  }
+
+  int converted(int value, DType to) {
+    const DType from = code_.slots[value].dtype;
+    if (from == to) return value;
+    if (const TileLoop loop = loops_.convert(from, to)) return emit(loop, to, {value}, 2);
+    return converted(converted(value, from == uint64 || to == uint64 ? int64 : compute_type(from)),
+                     to);
+  }
+
+  int constant(const Instruction& instruction, DType dtype) {
+    std::array<std::byte, 8> element{};
+    instruction.value.store(instruction.dtype, element.data());
+    if (dtype != instruction.dtype)
+      Scalar::load(instruction.dtype, element.data()).store(dtype, element.data());
+    code_.constants.emplace_back(element.data(), item_size(dtype));
+    return add_slot(
+        {Place::constant, dtype, false, false, static_cast<int>(code_.constants.size() - 1)});
+  }
+
+  /// The slot that holds a register in `dtype`, which can represent all of its values.
+  int operand(Register i, DType dtype) {
+    const Instruction& instruction = program_.code[i];
+    return instruction.kind == InstructionKind::constant ? constant(instruction, dtype)
+                                                         : converted(slot(i), dtype);
+  }
+
+  int slot(Register i) {
+    if (slot_of_[i] < 0) slot_of_[i] = lower(program_.code[i]);
+    return slot_of_[i];
+  }
+
+  int lower(const Instruction& instruction) {
+    switch (instruction.kind) {
+      case InstructionKind::load: {
+        const int memory = memory_slot(instruction);
+        code_.cost += 2;
+        return has_adjacent_columns(code_.slots[memory]) ? memory : moved(memory);
+      }
+      case InstructionKind::product:
+        return add_slot({Place::product, instruction.dtype, true, true});
+      case InstructionKind::constant: return constant(instruction, instruction.dtype);
+      case InstructionKind::convert:
+        return converted(slot(instruction.operands[0]), instruction.dtype);
+      case InstructionKind::reduce: return lower_reduce(instruction);
+      default: return lower_function(instruction);
+    }
+  }
+
+  int lower_function(const Instruction& instruction) {
+    ScalarFunction function = instruction.function;
+    SmallVector<Register, max_arity> operands = instruction.operands;
+    if (function == function_of<scalar::Add>) {
+      if (!is_lone_product(operands[0])) std::swap(operands[0], operands[1]);
+      if (is_lone_product(operands[0])) {
+        const auto& factors = program_.code[operands[0]].operands;
+        operands = {factors[0], factors[1], operands[1]};
+        function = function_of<scalar::MultiplyAdd>;
+      }
+    }
+
+    const DType lanes = compute_type(program_.code[operands.back()].dtype);
+    Operands inputs;
+    for (const Register i : operands) inputs.push_back(operand(i, lanes));
+    const int result = emit(loops_.function(function, lanes), lanes, inputs, info(function).cost);
+    // A predicate's 0 or 1 stays in wide lanes. A narrow integer must wrap before it is used again.
+    return info(function).returns_bool ? result : converted(result, instruction.dtype);
+  }
+
+  int lower_reduce(const Instruction& instruction) {
+    if (program_.reduced == 0) return slot(instruction.operands[0]);
+    const DType lanes = compute_type(instruction.dtype);
+    const bool along_rows = has_axis(program_.reduced, lane_axis_);
+    const int result = emit(loops_.reduce(instruction.function, lanes, along_rows), lanes,
+                            {operand(instruction.operands[0], lanes)}, 2);
+    if (along_rows) {
+      code_.steps.back().columns = Step::Columns::all;
+      code_.slots[result].varies_by_column = false;
+    } else {
+      code_.steps.back().takes_all_rows = true;
+      code_.slots[result].varies_by_row = false;
+    }
+    folds_.push_back(result);
+    return converted(result, instruction.dtype);
+  }
+
+  int buffer_of(int value) const {
+    const Slot& slot = code_.slots[value];
+    return slot.place == Place::memory ? program_.accesses[slot.index].buffer : -1;
+  }
+
+  std::pair<int, int> prepare_store(const Instruction& instruction) {
+    int value = operand(instruction.operands[0], instruction.dtype);
+    // Memory that is read in place could be overwritten by another store before this one.
+    for (const Instruction& other : program_.code) {
+      if (other.kind == InstructionKind::store &&
+          program_.accesses[other.access].buffer == buffer_of(value)) {
+        value = moved(value);
+      }
+    }
+    code_.cost += 2;
+    const int target = memory_slot(instruction);
+    // Where both sides of a tile are reduced, each row leaves a partial result of its own.
+    code_.slots[target].varies_by_row |=
+        has_axis(program_.reduced, lane_axis_) && has_axis(program_.reduced, lane_axis_ - 1);
+    return {value, target};
+  }
+
+  void store(int value, int target) {
+    if (compute_in_place(value, target)) return;
+    const Slot& out = code_.slots[target];
+    code_.steps.push_back({loops_.move(item_size(out.dtype)),
+                           target,
+                           {value, value, value},
+                           out.varies_by_row,
+                           out.varies_by_column ? Step::Columns::all : Step::Columns::one});
+  }
+
+  /// Makes the step that computes `value` write straight to `target`, if that is safe.
+  bool compute_in_place(int value, int target) {
+    Slot& slot = code_.slots[value];
+    const Slot& out = code_.slots[target];
+    if (slot.place != Place::temporary || slot.size_class() != out.size_class() ||
+        !has_adjacent_columns(out) || std::count(folds_.begin(), folds_.end(), value) != 0) {
+      return false;
+    }
+    for (auto step = code_.steps.rbegin(); step->out != value; ++step) {
+      for (const int input : step->in) {
+        if (buffer_of(input) == buffer_of(target)) return false;
+      }
+    }
+    slot = out;
+    return true;
+  }
+
+  const TileProgram& program_;
+  TileCode& code_;
+  const TileLoops& loops_ = tile_loops();
+  std::int64_t lane_axis_;
+  SmallVector<int, 32> slot_of_;
+  SmallVector<int, 32> uses_;
+  SmallVector<int, 4> folds_;
+};
+
+/// Lets temporaries share space once they are dead, which keeps a tile in the L1 cache.
+void share_temporaries(TileCode& code) {
+  SmallVector<const Step*, 32> last_use(code.slots.size());
+  for (const Step& step : code.steps) {
+    for (const int input : step.in) last_use[input] = &step;
+  }
+  std::array<SmallVector<int, 8>, 4> free;
+  for (const Step& step : code.steps) {
+    Slot& out = code.slots[step.out];
+    if (out.place == Place::temporary) {
+      SmallVector<int, 8>& pool = free[out.size_class()];
+      if (pool.empty()) pool.push_back(code.temporary_counts[out.size_class()]++);
+      out.index = pool.back();
+      pool.pop_back();
+    }
+    for (const int input : step.in) {
+      const Slot& slot = code.slots[input];
+      if (slot.place == Place::temporary && last_use[input] == &step) {
+        free[slot.size_class()].push_back(slot.index);
+        last_use[input] = nullptr;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+DType compute_type(DType dtype) {
+  if (dtype == float32 || dtype == float64 || dtype == int64) return dtype;
+  if (dtype == uint32) return int64;
+  if (dtype != uint64 && (dtype == bool_ || is_kind(dtype, Kind::integer))) return int32;
+  fail<UnsupportedError>("{} arrays can be stored and moved, but not computed on", dtype);
+}
+
+Splat::Splat(const void* element, std::int64_t item_size) {
+  const Patch source{static_cast<std::byte*>(const_cast<void*>(element)), 0, 0};
+  tile_loops().move(item_size)({bytes.data(), 0, item_size}, source, source, source, 1,
+                               splat_width);
+}
+
+TileCode::TileCode(const TileProgram& program) {
+  slots.reserve(2 * program.code.size());
+  steps.reserve(program.code.size());
+  Lowering(program, *this).run();
+  share_temporaries(*this);
+}
+
+}  // namespace plait::cpu_backend

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/cpu/tile_code.h"
+#include "ir/backend.h"
+
+namespace plait::cpu_backend {
+
+/// Runs a tile program: each step over one tile that stays in the L1 cache, then the next tile.
+///
+/// Tiles are independent, so threads can share them out in any way. Where one does not hold a whole
+/// reduction, it leaves a partial result in scratch and a further kernel reduces those. Sums are
+/// therefore trees whose shape does not depend on the threads.
+class TileKernel final : public Kernel {
+ public:
+  /// An epilogue passes the width of the widest patch that `run_epilogue` will get.
+  explicit TileKernel(TileProgram program, std::int64_t epilogue_width = 0);
+
+  std::int64_t scratch_bytes() const override { return scratch_bytes_; }
+  void run(Buffers buffers, std::byte* scratch) const override;
+
+  /// A rectangle of a product's result, taken as one matrix.
+  struct Region {
+    std::int64_t first_row;
+    std::int64_t rows;
+    std::int64_t first_column;
+    std::int64_t columns;
+  };
+  /// Runs on the calling thread, over a region whose values are in `product`.
+  void run_epilogue(Buffers buffers, Patch product, Region region) const;
+
+  /// Rough cycles for each vector of the space.
+  std::int64_t cost() const { return code_.cost; }
+
+ private:
+  class Run;
+  /// A memory slot. Its strides are in bytes, for each axis of the space.
+  struct Address {
+    int slot;
+    /// Negative for scratch.
+    int buffer;
+    std::int64_t offset;
+    Dims strides;
+    /// Set for a partial result, which moves once for each tile along the folded axis.
+    bool is_partial = false;
+  };
+  /// Reduces the partial results at `offset` in scratch into `buffer`.
+  struct Finisher {
+    std::unique_ptr<TileKernel> kernel;
+    std::int64_t offset;
+    int buffer;
+  };
+
+  void choose_tile(const TileProgram& program, std::int64_t epilogue_width);
+  void place_slots(const TileProgram& program);
+  void add_finishers(const TileProgram& program);
+
+  Shape shape_;
+  TileCode code_;
+  std::int64_t tile_rows_ = 1;
+  std::int64_t tile_columns_ = 1;
+  int folded_axis_ = 0;
+
+  // One for each slot. The offset is into the thread's scratch, and negative but for temporaries.
+  std::vector<Patch> patches_;
+  std::vector<std::int64_t> temporary_offsets_;
+  std::vector<Address> addresses_;
+  int product_slot_ = -1;
+  std::int64_t temporary_bytes_ = 0;
+
+  std::vector<Finisher> finishers_;
+  std::int64_t partial_bytes_ = 0;
+  std::int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace plait::cpu_backend

@@ -1,0 +1,117 @@
+#include "compiler/lower.h"
+
+#include <algorithm>
+
+namespace plait {
+namespace {
+
+using InstructionKind = TileProgram::Instruction::Kind;
+using Register = TileProgram::Register;
+
+/// Writes the tile program of a block, and adds the buffers that it uses to a step.
+class ProgramWriter {
+ public:
+  ProgramWriter(const ir::Graph& graph, const Partition& partition,
+                const BufferAssignment& assignment, const Block& block, Step& step)
+      : graph_(graph),
+        partition_(partition),
+        assignment_(assignment),
+        block_(block),
+        space_(*block.space),
+        step_(step) {}
+
+  TileProgram write() && {
+    program_.shape = space_.grid.shape();
+    program_.code.reserve(3 * block_.members.size());
+    if (space_.fold) {
+      const Dims strides = space_.grid.strides(*space_.fold);
+      for (int axis = 0; axis < std::ssize(strides); ++axis) {
+        if (strides[axis] == 0) program_.reduced |= axis_bit(axis);
+      }
+    }
+    for (const NodeId member : block_.members) {
+      registers_.push_back(compute(member));
+      if (partition_.is_stored[member])
+        program_.store(registers_.back(), access(member, partition_.result_walk(member)));
+    }
+    return std::move(program_);
+  }
+
+ private:
+  TileProgram::Access access(NodeId root, const Walk& walk) {
+    auto& buffers = step_.buffers;
+    const std::int32_t* place =
+        std::find(buffers.begin(), buffers.end(), assignment_.buffer_of[root]);
+    if (place == buffers.end()) place = &buffers.push_back(assignment_.buffer_of[root]);
+    return {static_cast<int>(place - buffers.begin()), walk.offset, space_.grid.strides(walk)};
+  }
+
+  Register compute(NodeId member) {
+    const Node& node = graph_[member];
+    if (member == space_.product) return program_.add({InstructionKind::product, node.type.dtype});
+    SmallVector<Register, max_arity> operands;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) operands.push_back(operand(member, i));
+    return program_.compute(node.op, node.type.dtype, std::move(operands));
+  }
+
+  Register operand(NodeId member, std::size_t input) {
+    const NodeId root = graph_[graph_[member].inputs[input]].root;
+    const Node& source = graph_[root];
+    if (source.op.is<primitive::Full>()) return program_.compute(source.op, source.type.dtype, {});
+    const auto& members = block_.members;
+    if (partition_.block_of[root] == partition_.block_of[member]) {
+      return registers_[std::lower_bound(members.begin(), members.end(), root) - members.begin()];
+    }
+    const Walk& walk = partition_.input_walk(member, input);
+    for (const Load& load : loads_) {
+      if (load.root == root && *load.walk == walk) return load.value;
+    }
+    return loads_.push_back({root, &walk, program_.load(source.type.dtype, access(root, walk))})
+        .value;
+  }
+
+  struct Load {
+    NodeId root;
+    const Walk* walk;
+    Register value;
+  };
+
+  const ir::Graph& graph_;
+  const Partition& partition_;
+  const BufferAssignment& assignment_;
+  const Block& block_;
+  const Block::Space& space_;
+  Step& step_;
+  TileProgram program_;
+  SmallVector<Register, 16> registers_;
+  SmallVector<Load, 8> loads_;
+};
+
+}  // namespace
+
+Step lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment,
+           const Block& block) {
+  const Backend& backend = backend_of(graph[block.members[0]].type.device);
+  Step step;
+  const auto write_program = [&] {
+    return ProgramWriter(graph, partition, assignment, block, step).write();
+  };
+  const NodeId id = block.space ? block.space->product : block.members[0];
+  if (id < 0) {
+    step.kernel = backend.prepare(write_program());
+    return step;
+  }
+
+  const Node& node = graph[id];
+  for (const NodeId input : node.inputs)
+    step.buffers.push_back(assignment.buffer_of[graph[input].root]);
+  if (block.space) {
+    step.kernel = backend.prepare(node.op, graph.input_types(node), node.type, write_program());
+  } else {
+    step.buffers.push_back(assignment.buffer_of[id]);
+    step.kernel = backend.prepare(node.op, graph.input_types(node), node.type);
+  }
+  return step;
+}
+
+}  // namespace plait

@@ -1,0 +1,119 @@
+#include "compiler/plan.h"
+
+#include <algorithm>
+
+#include "compiler/arena.h"
+#include "compiler/simplify.h"
+#include "core/storage.h"
+
+namespace plait {
+
+Plan::Plan(ir::Graph graph) {
+  simplify(graph);
+  isolate_results(graph);
+  const Partition blocks = partition(graph);
+  const BufferAssignment assignment = assign_buffers(graph, blocks);
+
+  steps_.reserve(blocks.blocks.size() + assignment.late_writes.size());
+  for (const Block& block : blocks.blocks)
+    steps_.push_back(lower(graph, blocks, assignment, block));
+  for (const auto& [input, value] : assignment.late_writes) {
+    const ArrayType& target = graph[graph.inputs[input].node].type;
+    if (target.layout.size() == 0) continue;
+    steps_.push_back(
+        {backend_of(target.device).prepare(TileProgram::copy(0, graph[value].type, 1, target)),
+         {assignment.buffer_of[graph[value].root], static_cast<std::int32_t>(input)}});
+  }
+
+  for (const ir::Graph::Input& input : graph.inputs) {
+    const ArrayType& type = graph[input.node].type;
+    inputs_.push_back({type.layout.offset * item_size(type.dtype), false, false, input.is_steady});
+  }
+  for (const ir::Graph::Write& write : graph.writes) inputs_[write.input].is_written = true;
+  for (const Step& step : steps_) {
+    for (const std::int32_t buffer : step.buffers) {
+      if (buffer < std::ssize(inputs_)) inputs_[buffer].is_used = true;
+    }
+  }
+  for (const NodeId output : graph.outputs) outputs_.push_back(graph[output].type);
+  plan_arena(graph, assignment);
+}
+
+void Plan::plan_arena(const ir::Graph& graph, const BufferAssignment& assignment) {
+  struct Event {
+    std::int32_t step;
+    std::size_t buffer;
+    std::int64_t bytes;
+  };
+  std::vector<Event> births;
+  std::vector<Event> deaths;
+  others_.resize(assignment.others.size());
+  for (std::size_t i = 0; i < others_.size(); ++i) {
+    const auto& [id, first_block, last_block] = assignment.others[i];
+    if (const auto* constant = graph[id].op.get_if<primitive::Constant>())
+      others_[i].constant = constant->value;
+    if (first_block < 0) continue;
+    const std::int64_t bytes = graph[id].type.layout.size() * item_size(graph[id].type.dtype);
+    births.push_back({first_block, i, bytes});
+    // A late write reads its value after the last block.
+    if (last_block < std::ssize(steps_) - std::ssize(assignment.late_writes))
+      deaths.push_back({last_block, i, bytes});
+  }
+  const auto is_earlier = [](const Event& a, const Event& b) { return a.step < b.step; };
+  std::sort(births.begin(), births.end(), is_earlier);
+  std::sort(deaths.begin(), deaths.end(), is_earlier);
+
+  ArenaPlanner arena;
+  auto birth = births.begin();
+  auto death = deaths.begin();
+  for (std::int32_t i = 0; i < std::ssize(steps_); ++i) {
+    for (; birth != births.end() && birth->step == i; ++birth)
+      others_[birth->buffer].arena_offset = arena.take(birth->bytes);
+    const std::int64_t scratch_bytes = steps_[i].kernel->scratch_bytes();
+    steps_[i].scratch_offset = arena.take(scratch_bytes);
+    arena.give_back(steps_[i].scratch_offset, scratch_bytes);
+    for (; death != deaths.end() && death->step == i; ++death)
+      arena.give_back(others_[death->buffer].arena_offset, death->bytes);
+  }
+  arena_bytes_ = arena.size();
+}
+
+std::vector<Array> Plan::run(std::span<const Array> inputs) const {
+  SmallVector<Buffer, 512> buffers;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Input& input = inputs_[i];
+    Buffer& buffer = buffers.push_back({});
+    if (!input.is_used) continue;
+    const Array& array = inputs[i];
+    Storage& storage = *array.body().storage;
+    buffer.data = input.is_written ? storage.write(array.device())
+                                   : const_cast<std::byte*>(storage.read(array.device()));
+    buffer.data += array.layout().offset * item_size(array.dtype()) - input.offset;
+    if (input.is_steady && !input.is_written && !storage.has_outside_alias())
+      buffer.steady = &storage;
+  }
+  std::vector<Array> outputs;
+  outputs.reserve(outputs_.size());
+  for (const ArrayType& type : outputs_) {
+    buffers.push_back(
+        {outputs.emplace_back(allocate_array(type)).body().storage->write(type.device)});
+  }
+  const memory::Block arena(arena_bytes_);
+  for (const Other& other : others_) {
+    const Storage* constant =
+        other.constant.is_null() ? nullptr : other.constant.body().storage.get();
+    buffers.push_back({constant ? const_cast<std::byte*>(constant->read(other.constant.device()))
+                                : arena.data() + other.arena_offset,
+                       constant});
+  }
+
+  SmallVector<Buffer, 16> arguments;
+  for (const Step& step : steps_) {
+    arguments.clear();
+    for (const std::int32_t buffer : step.buffers) arguments.push_back(buffers[buffer]);
+    step.kernel->run(arguments, arena.data() + step.scratch_offset);
+  }
+  return outputs;
+}
+
+}  // namespace plait

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "compiler/lower.h"
+
+namespace plait {
+
+/// A graph, compiled: a flat list of steps over one arena. It holds offsets and never changes, and
+/// each run borrows an arena of its own, so many threads can run it at once.
+class Plan {
+ public:
+  explicit Plan(ir::Graph graph);
+
+  /// The inputs have the graph's types but for their offsets, and a written one overlaps no other.
+  /// An input that the graph does not use may be null. Nothing is recorded or traced.
+  std::vector<Array> run(std::span<const Array> inputs) const;
+
+  std::size_t step_count() const { return steps_.size(); }
+
+ private:
+  struct Input {
+    /// Bytes from the lowest element to the first.
+    std::int64_t offset;
+    bool is_used;
+    bool is_written;
+    bool is_steady;
+  };
+  /// A buffer that is neither an input nor an output.
+  struct Other {
+    Array constant;
+    std::int64_t arena_offset = 0;
+  };
+
+  void plan_arena(const ir::Graph& graph, const BufferAssignment& assignment);
+
+  std::vector<Input> inputs_;
+  std::vector<ArrayType> outputs_;
+  std::vector<Other> others_;
+  std::vector<Step> steps_;
+  std::int64_t arena_bytes_ = 0;
+};
+
+}  // namespace plait

@@ -1,0 +1,134 @@
+#include "compiler/simplify.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/storage.h"
+#include "ir/evaluate.h"
+
+namespace plait {
+namespace {
+
+using namespace primitive;
+
+/// A larger result is computed on each run, since every plan would keep its own copy.
+constexpr std::int64_t max_folded_size = 1 << 14;
+
+bool is_known(const Op& op) { return op.is<Constant>() || op.is<Full>() || op.is<Iota>(); }
+
+Scalar only_element(const Array& x) { return Scalar::load(x.dtype(), read_on_host(x, "fold")); }
+
+/// The elements of a node whose root is known.
+Array known_value(const ir::Graph& graph, const Node& node) {
+  const Node& root = graph[node.root];
+  const auto* constant = root.op.get_if<Constant>();
+  const Array whole = constant ? constant->value : evaluate(root.op, {}, root.type);
+  return make_array(node.type, whole.body().storage);
+}
+
+Array evaluate_on(const Op& op, const std::vector<Array>& arrays, ArrayType type) {
+  Inputs inputs;
+  for (const Array& array : arrays) inputs.push_back(&array);
+  return evaluate(op, inputs, std::move(type));
+}
+
+void fold_constants(const ir::Graph& graph, Node& node) {
+  const auto all_roots = [&](auto is) {
+    return std::all_of(node.inputs.begin(), node.inputs.end(),
+                       [&](NodeId id) { return is(graph[graph[id].root].op); });
+  };
+  if (node.inputs.empty() || node.op.is_view() || !all_roots(is_known)) return;
+  const ArrayType& type = node.type;
+  std::vector<Array> values;
+
+  if (node.op.is_elementwise() && all_roots([](const Op& op) { return op.is<Full>(); })) {
+    for (const NodeId input : node.inputs) {  // One element tells all.
+      Full one = *graph[graph[input].root].op.get_if<Full>();
+      one.shape = {};
+      values.push_back(evaluate(one, {}));
+    }
+    const Scalar value = only_element(evaluate_on(node.op, values, {type.dtype, type.device, {}}));
+    node.op = Full{type.shape(), type.dtype, type.device, value};
+  } else {
+    if (type.layout.size() > max_folded_size) return;
+    for (const NodeId input : node.inputs) values.push_back(known_value(graph, graph[input]));
+    node.op = Constant{evaluate_on(node.op, values, type)};
+  }
+  node.inputs.clear();
+}
+
+/// A single number can be part of an instruction.
+void inline_number(Node& node) {
+  const auto* constant = node.op.get_if<Constant>();
+  const ArrayType& type = node.type;
+  const bool is_number = type.dtype <= uint64 || type.dtype == float32 || type.dtype == float64;
+  if (constant && is_number && type.layout.size() == 1 && type.layout.offset == 0) {
+    node.op = Full{type.shape(), type.dtype, type.device, only_element(constant->value)};
+  }
+}
+
+/// Finds the first node that is equal to each. An open-addressed table, as it is made for every
+/// plan.
+class KnownNodes {
+ public:
+  explicit KnownNodes(const ir::Graph& graph)
+      : graph_(graph), table_(std::bit_ceil(2 * graph.nodes.size() + 1), -1) {}
+
+  NodeId first_like(NodeId id) {
+    const Node& node = graph_[id];
+    std::uint64_t hash = node.op.hash();
+    for (const NodeId input : node.inputs) hash = mix_hash(hash, input);
+    for (const std::int64_t size : node.type.shape()) hash = mix_hash(hash, size);
+    for (;; ++hash) {
+      NodeId& entry = table_[hash & (table_.size() - 1)];
+      if (entry < 0) return entry = id;
+      const Node& other = graph_[entry];
+      if (other.inputs == node.inputs && other.op == node.op && other.type == node.type)
+        return entry;
+    }
+  }
+
+ private:
+  const ir::Graph& graph_;
+  std::vector<NodeId> table_;
+};
+
+bool only_passes_on(const ir::Graph& graph, const Node& node) {
+  const auto* pointwise = node.op.get_if<Pointwise>();
+  const bool copies =
+      node.op.is<Copy>() || (pointwise && pointwise->function == function_of<scalar::Substitute>);
+  return copies && graph[node.inputs.back()].type == node.type;
+}
+
+}  // namespace
+
+void simplify(ir::Graph& graph) {
+  const std::vector<bool> live = graph.live_nodes();
+  std::vector<NodeId> replacement(graph.nodes.size());
+  std::iota(replacement.begin(), replacement.end(), 0);
+  KnownNodes known(graph);
+
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node& node = graph.nodes[id];
+    if (!live[id] || node.op.is<Input>()) continue;
+    for (NodeId& input : node.inputs) input = replacement[input];
+    if (node.type.layout.size() == 0) {  // It needs nothing, so it must keep nothing alive.
+      node.op = Full{node.type.shape(), node.type.dtype, node.type.device, 0};
+      node.inputs.clear();
+    }
+    node.root = node.op.is_view() ? graph[node.inputs[0]].root : id;
+    if (only_passes_on(graph, node)) {
+      replacement[id] = node.inputs.back();
+      continue;
+    }
+    fold_constants(graph, node);
+    inline_number(node);
+    replacement[id] = known.first_like(id);
+  }
+  for (NodeId& output : graph.outputs) output = replacement[output];
+  for (ir::Graph::Write& write : graph.writes) write.value = replacement[write.value];
+}
+
+}  // namespace plait

@@ -1,0 +1,63 @@
+#include "plait/core/array.h"
+
+#include "core/axes.h"
+#include "core/storage.h"
+#include "plait/core/runtime.h"
+
+namespace plait {
+namespace detail {
+
+Body::Body(ArrayType array_type) : type(std::move(array_type)) {}
+Body::~Body() = default;
+void* Body::operator new(std::size_t bytes) { return memory::allocate(bytes); }
+void Body::operator delete(void* body) { memory::release(body, sizeof(Body)); }
+void Body::destroy(Body* body) { delete body; }
+
+}  // namespace detail
+
+Array make_array(ArrayType type, StorageRef storage) {
+  detail::Ref<detail::Body> body(new detail::Body(std::move(type)));
+  body->storage = std::move(storage);
+  return Array(std::move(body));
+}
+
+Array allocate_array(ArrayType type) {
+  StorageRef storage = Storage::allocate(type.layout.size() * item_size(type.dtype), type.device);
+  return make_array(std::move(type), std::move(storage));
+}
+
+Storage& storage_of(const Array& x, std::string_view op) {
+  if (x.is_traced()) {
+    fail<TraceError>(
+        "{}: a traced array has no elements. Return it from the compiled function and read the "
+        "result, or use `where` in place of a branch",
+        op);
+  }
+  return *x.body().storage;
+}
+
+const std::byte* read_on_host(const Array& x, std::string_view op) {
+  return storage_of(x, op).read(cpu) + x.layout().offset * item_size(x.dtype());
+}
+
+Layout::Span address_range(const Array& x) {
+  const auto start = reinterpret_cast<std::intptr_t>(x.body().storage->read(x.device()));
+  const auto [begin, end] = x.layout().span();
+  return {start + begin * item_size(x.dtype()), start + end * item_size(x.dtype())};
+}
+
+bool may_overlap(const Array& a, const Array& b) {
+  const Layout::Span x = address_range(a);
+  const Layout::Span y = address_range(b);
+  return std::max(x.begin, y.begin) < std::min(x.end, y.end);
+}
+
+std::int64_t Array::shape(int axis) const { return shape()[normalize_axis("shape", axis, ndim())]; }
+
+bool Array::is_read_only() const { return !is_traced() && body().storage->is_read_only(); }
+
+void Array::fail_null() { fail<ValueError>("this Array is null: nothing was assigned to it"); }
+
+const char* version() { return PLAIT_VERSION; }
+
+}  // namespace plait

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <numeric>
+#include <string_view>
+
+#include "core/fail.h"
+
+namespace plait {
+
+/// A set of axes, one bit each.
+using AxisMask = std::uint64_t;
+
+constexpr AxisMask axis_bit(std::int64_t axis) { return AxisMask{1} << axis; }
+constexpr bool has_axis(AxisMask mask, std::int64_t axis) { return (mask & axis_bit(axis)) != 0; }
+
+/// Checks an axis that may count from the end, and gives it counted from the start.
+inline int normalize_axis(std::string_view op, std::int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank) {
+    fail<ShapeError>("{}: axis {} is out of range for an array of {} axes", op, axis, rank);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+/// Checks a list of axes, which must be distinct.
+inline AxisMask axis_mask(std::string_view op, const Dims& axes, int rank) {
+  if (rank > max_rank) fail<ShapeError>("{}: an array can have {} axes at most", op, max_rank);
+  AxisMask mask = 0;
+  for (const std::int64_t axis : axes) {
+    const int index = normalize_axis(op, axis, rank);
+    if (has_axis(mask, index)) fail<ShapeError>("{}: axes {} name one axis twice", op, axes);
+    mask |= axis_bit(index);
+  }
+  return mask;
+}
+
+/// 0, 1, ..., rank - 1.
+inline Dims all_axes(int rank) {
+  Dims axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+/// The permutation that undoes `order`.
+inline Dims inverse_order(const Dims& order) {
+  Dims inverse = order;
+  for (int place = 0; place < std::ssize(order); ++place) inverse[order[place]] = place;
+  return inverse;
+}
+
+/// The axis order of images in memory: batch, then space, then channels.
+inline Dims channels_last(int rank) {
+  Dims order{0};
+  for (int axis = 2; axis < rank; ++axis) order.push_back(axis);
+  order.push_back(1);
+  return order;
+}
+
+}  // namespace plait

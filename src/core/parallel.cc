@@ -1,0 +1,89 @@
+#include "core/parallel.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/system.h"
+#include "plait/core/runtime.h"
+
+namespace plait {
+namespace {
+
+constexpr int max_threads = 1024;
+
+std::atomic<int> thread_count{0};  // Read from the environment on first use.
+std::atomic<bool> is_forked{false};
+
+int initial_thread_count() {
+  const char* setting = std::getenv("PLAIT_NUM_THREADS");
+  if (!setting || !*setting) return system::usable_cpus();
+  const std::string_view digits = setting;
+  int count = 0;
+  const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), count).ptr;
+  if (*end != '\0' || count < 1 || count > max_threads) {
+    fail<ValueError>(R"(PLAIT_NUM_THREADS must be from 1 to {}, got "{}")", max_threads, digits);
+  }
+  return count;
+}
+
+/// An arena for each thread count that was used. None is destroyed, as a call may be inside it.
+tbb::task_arena& arena_of(int threads) {
+  struct Pool {
+    std::optional<tbb::global_control> limit;
+    tbb::task_arena arena;
+  };
+  static std::mutex mutex;
+  static auto& pools = *new std::map<int, Pool>;
+
+  const std::lock_guard lock(mutex);
+  // oneTBB can hang in the child of a process that has used it.
+  if (pools.empty()) system::on_fork(nullptr, nullptr, [] { is_forked = true; });
+  const auto [pool, is_new] = pools.try_emplace(threads);
+  if (is_new) {
+    constexpr auto parallelism = tbb::global_control::max_allowed_parallelism;
+    if (std::cmp_greater(threads, tbb::global_control::active_value(parallelism))) {
+      for (auto& other : pools) other.second.limit.reset();  // The lowest limit would win.
+      pool->second.limit.emplace(parallelism, threads);
+    }
+    pool->second.arena.initialize(threads);
+  }
+  return pool->second.arena;
+}
+
+}  // namespace
+
+int get_num_threads() {
+  if (thread_count.load(std::memory_order_relaxed) == 0) thread_count = initial_thread_count();
+  return thread_count.load(std::memory_order_relaxed);
+}
+
+void set_num_threads(int count) {
+  if (count < 1 || count > max_threads) {
+    fail<ValueError>("set_num_threads: needs a count from 1 to {}, got {}", max_threads, count);
+  }
+  thread_count = count;
+}
+
+void run_on_threads(std::int64_t count, std::int64_t cycles, RangeFunction body) {
+  const int threads = get_num_threads();
+  if (threads == 1 || is_forked) return body(0, count);
+  const std::int64_t pieces =
+      std::min({count, 2 * cycles / min_parallel_cycles, std::int64_t{16} * threads});
+  arena_of(threads).execute([&] {
+    tbb::parallel_for(
+        std::int64_t{0}, pieces,
+        [&](std::int64_t piece) { body(count * piece / pieces, count * (piece + 1) / pieces); },
+        tbb::simple_partitioner());
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,133 @@
+#include "core/storage.h"
+
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "core/fail.h"
+
+namespace plait {
+namespace {
+
+// Up to this size, the bytes follow the `Storage` in its own block.
+constexpr std::int64_t max_inline_bytes = 4096 - memory::alignment;
+static_assert(sizeof(Storage) <= memory::alignment);
+
+}  // namespace
+
+struct Storage::Extras : memory::Pooled {
+  struct Derived {
+    Dims key;
+    std::shared_ptr<const memory::Block> block;
+  };
+
+  std::mutex mutex;
+  std::shared_ptr<void> borrowed;
+  std::weak_ptr<Keepsake> keepsake;
+  std::uint64_t derived_version = 0;
+  std::vector<Derived> derived;
+};
+
+StorageRef Storage::allocate(std::int64_t bytes, Device device) {
+  if (device != cpu) fail<DeviceError>("{} is not available: this build has no CUDA", device);
+  if (bytes <= max_inline_bytes) {
+    auto* block = static_cast<std::byte*>(memory::allocate(memory::alignment + bytes));
+    return StorageRef(new (block) Storage(block + memory::alignment, bytes));
+  }
+  StorageRef storage = allocate(0);
+  storage->data_ = static_cast<std::byte*>(memory::allocate(bytes));
+  storage->bytes_ = bytes;
+  return storage;
+}
+
+StorageRef Storage::borrow(std::shared_ptr<void> memory, std::int64_t bytes, bool is_read_only) {
+  StorageRef storage = allocate(0);
+  Extras& extras = storage->extras();
+  storage->data_ = static_cast<std::byte*>(memory.get());
+  storage->bytes_ = bytes;
+  storage->is_read_only_ = is_read_only;
+  storage->outside_aliases_ = 1;  // Even if we may not write, the owner may.
+  extras.borrowed = std::move(memory);
+  return storage;
+}
+
+void Storage::destroy(Storage* storage) {
+  // Every shared pointer holds a reference, so an alias that is left is the lender's.
+  const std::int64_t owned = storage->has_outside_alias() ? 0 : storage->bytes_;
+  if (owned > max_inline_bytes) memory::release(storage->data_, owned);
+  storage->~Storage();
+  memory::release(storage, memory::alignment + (owned > max_inline_bytes ? 0 : owned));
+}
+
+Storage::~Storage() { delete extras_.load(std::memory_order_relaxed); }
+
+Storage::Extras& Storage::extras() const {
+  Extras* existing = extras_.load(std::memory_order_acquire);
+  if (existing) return *existing;
+  auto made = std::make_unique<Extras>();
+  return extras_.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
+}
+
+std::shared_ptr<void> Storage::share(const StorageRef& storage) {
+  auto* data = const_cast<std::byte*>(storage->read(cpu));
+  if (storage->is_read_only_) return {data, [storage](void*) {}};
+  storage->leave_keepsake();
+  ++storage->outside_aliases_;
+  return {data, [storage](void*) {
+            ++storage->version_;
+            --storage->outside_aliases_;
+          }};
+}
+
+std::shared_ptr<const memory::Block> Storage::derived(const Dims& key,
+                                                      FunctionRef<memory::Block()> make) const {
+  Extras& cache = extras();
+  const std::uint64_t current = version();
+  {
+    const std::lock_guard lock(cache.mutex);
+    if (std::exchange(cache.derived_version, current) != current) cache.derived.clear();
+    for (const Extras::Derived& entry : cache.derived) {
+      if (entry.key == key) return entry.block;
+    }
+  }
+  auto block = std::make_shared<const memory::Block>(make());
+
+  const std::lock_guard lock(cache.mutex);
+  if (cache.derived_version != current) return block;
+  // Ever new slices of one storage must not pile up.
+  std::int64_t total = 0;
+  for (const Extras::Derived& entry : cache.derived) total += entry.block->bytes();
+  if (total > 8 * bytes_ + (1 << 20)) cache.derived.clear();
+  cache.derived.push_back({key, block});
+  return block;
+}
+
+std::shared_ptr<Storage::Keepsake> Storage::keepsake() const {
+  Extras& state = extras();
+  const std::lock_guard lock(state.mutex);
+  std::shared_ptr<Keepsake> held = state.keepsake.lock();
+  if (!held || held->version != version()) {
+    state.keepsake = held = std::make_shared<Keepsake>();
+    held->version = version();
+  }
+  return held;
+}
+
+void Storage::leave_keepsake() {
+  if (Extras* state = extras_.load(std::memory_order_acquire)) {
+    const std::lock_guard lock(state->mutex);
+    if (const auto held = state->keepsake.lock(); held && held->version == version()) {
+      held->copy = allocate(bytes_);
+      std::memcpy(held->copy->write(cpu), read(cpu), bytes_);
+    }
+  }
+  ++version_;
+}
+
+void Storage::fail_device(Device wanted) const {
+  fail<DeviceError>("an array on {} cannot be reached from {}", device_, wanted);
+}
+
+void Storage::fail_read_only() { fail<ValueError>("cannot write to a read-only array"); }
+
+}  // namespace plait

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/allocator.h"
+#include "core/function_ref.h"
+#include "plait/core/array.h"
+
+namespace plait {
+
+using StorageRef = detail::Ref<Storage>;
+
+/// The bytes under an array and its views. It knows when they changed, so whatever is made from
+/// them can be kept for as long as it is right.
+class Storage : public detail::Counted {
+ public:
+  /// Held by values that are saved for a backward pass. If the bytes are about to change in a way
+  /// that such a pass must survive, the storage leaves a copy of them here.
+  struct Keepsake {
+    std::uint64_t version = 0;
+    StorageRef copy;
+  };
+
+  static StorageRef allocate(std::int64_t bytes, Device device = cpu);
+  /// Host memory that other code owns, and can change at any time.
+  static StorageRef borrow(std::shared_ptr<void> memory, std::int64_t bytes, bool is_read_only);
+  static void destroy(Storage* storage);
+
+  const std::byte* read(Device device) const {
+    if (device != device_) fail_device(device);
+    return data_;
+  }
+  /// Counts as a change. Throws if the storage is read-only.
+  std::byte* write(Device device) {
+    if (device != device_) fail_device(device);
+    if (is_read_only_) fail_read_only();
+    version_.store(version() + 1, std::memory_order_relaxed);
+    return data_;
+  }
+
+  std::int64_t bytes() const { return bytes_; }
+  std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+  bool is_read_only() const { return is_read_only_; }
+  /// Whether other code can change the bytes without a new version.
+  bool has_outside_alias() const { return outside_aliases_.load(std::memory_order_relaxed) > 0; }
+  /// Whether the bytes can never change, so that a graph may treat them as a constant.
+  bool is_immutable() const { return is_read_only_ && !has_outside_alias(); }
+  void make_read_only() { is_read_only_ = true; }
+
+  /// The host's bytes, as an outside alias that lasts while the pointer does.
+  static std::shared_ptr<void> share(const StorageRef& storage);
+
+  /// The block that `make` derives from this version of the bytes, such as packed weights. `key`
+  /// tells derivations apart. There must be no outside alias.
+  std::shared_ptr<const memory::Block> derived(const Dims& key,
+                                               FunctionRef<memory::Block()> make) const;
+
+  std::shared_ptr<Keepsake> keepsake() const;
+  /// Fills the keepsake of this version, if anyone holds it, and starts a new version.
+  void leave_keepsake();
+
+ private:
+  struct Extras;
+
+  Storage(std::byte* data, std::int64_t bytes) : data_(data), bytes_(bytes) {}
+  ~Storage();
+  Extras& extras() const;
+  [[noreturn]] void fail_device(Device wanted) const;
+  [[noreturn]] static void fail_read_only();
+
+  Device device_;
+  bool is_read_only_ = false;
+  std::byte* data_;
+  std::int64_t bytes_;
+  std::atomic<std::uint64_t> version_{0};
+  std::atomic<std::int32_t> outside_aliases_{0};
+  /// What few storages need, made on first use.
+  mutable std::atomic<Extras*> extras_{nullptr};
+};
+
+/// A new array over `storage`, or a traced one if that is null.
+Array make_array(ArrayType type, StorageRef storage);
+/// A new array with a dense layout and unset elements.
+Array allocate_array(ArrayType type);
+
+/// The storage of an array that is not traced. `op` names the caller in the error.
+Storage& storage_of(const Array& x, std::string_view op);
+/// The first element, on the host.
+const std::byte* read_on_host(const Array& x, std::string_view op);
+/// The addresses from an array's lowest element to the end of its highest.
+Layout::Span address_range(const Array& x);
+/// Whether the spans of memory under two arrays meet, whichever storages they are reached through.
+bool may_overlap(const Array& a, const Array& b);
+
+}  // namespace plait

@@ -1,0 +1,81 @@
+#include "core/system.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+
+namespace plait::system {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Lowers `cpus` to the quota of one cgroup, of version 2 or 1. "max" and -1 mean that it has none.
+void apply_quota(const fs::path& group, int& cpus) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota > 0 && period > 0) {
+    cpus = static_cast<int>(std::clamp<std::int64_t>(quota / period, 1, cpus));
+  }
+}
+
+}  // namespace
+
+void* map_pages(std::size_t bytes) {
+  // A huge page must be aligned, so map more than is needed and trim both ends.
+  void* mapped = mmap(nullptr, bytes + huge_page_bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const std::size_t head = -reinterpret_cast<std::uintptr_t>(mapped) % huge_page_bytes;
+  std::byte* pages = static_cast<std::byte*>(mapped) + head;
+  if (head != 0) munmap(mapped, head);
+  munmap(pages + bytes, huge_page_bytes - head);
+  madvise(pages, bytes, MADV_HUGEPAGE);
+  return pages;
+}
+
+void unmap_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+
+int usable_cpus() {
+  cpu_set_t allowed;
+  int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                 ? CPU_COUNT(&allowed)
+                 : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+
+  // Each line is `id:controllers:path`, and a quota binds every group below its own.
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    fs::path group = fs::path("/sys/fs/cgroup") / controllers;
+    apply_quota(group, cpus);
+    for (const fs::path& part : fs::path(path).relative_path()) apply_quota(group /= part, cpus);
+  }
+  return cpus;
+}
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
+void flush_to_disk(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int error = file < 0 || fsync(file) != 0 ? errno : 0;
+  if (file >= 0) close(file);
+  if (error != 0) fail<FileError>("{}", std::generic_category().message(error));
+}
+
+}  // namespace plait::system

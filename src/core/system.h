@@ -1,0 +1,25 @@
+#pragma once
+
+// Every call to the operating system that the standard library does not cover.
+
+#include <cstddef>
+#include <filesystem>
+
+namespace plait::system {
+
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+/// Fresh memory on huge pages where the system gives them, or null. `bytes` is a multiple of 4096.
+void* map_pages(std::size_t bytes);
+void unmap_pages(void* pages, std::size_t bytes);
+
+/// The CPUs that this process may use, after affinity and cgroup quotas.
+int usable_cpus();
+
+/// Registers handlers that run around each `fork`. Any may be null.
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+/// Waits until a file's contents are on its disk.
+void flush_to_disk(const std::filesystem::path& path);
+
+}  // namespace plait::system

@@ -1,0 +1,83 @@
+#include "plait/core/value.h"
+
+#include <array>
+
+#include "core/destroy.h"
+#include "core/fail.h"
+
+namespace plait {
+namespace {
+
+void collect(const Value& value, std::vector<Array>& arrays, int depth) {
+  if (const auto* array = value.get_if<Array>()) {
+    arrays.push_back(*array);
+  } else if (const auto* tuple = value.get_if<Tuple>()) {
+    detail::check_nesting(depth);
+    for (const Value& field : *tuple) collect(field, arrays, depth + 1);
+  }
+}
+
+Value mapped(const Value& value, const std::function<Value(const Array&)>& replace, int depth) {
+  if (const auto* array = value.get_if<Array>()) return replace(*array);
+  const auto* tuple = value.get_if<Tuple>();
+  if (!tuple) return value;
+  detail::check_nesting(depth);
+  SmallVector<Value, 4> fields;
+  for (const Value& field : *tuple) fields.push_back(mapped(field, replace, depth + 1));
+  return Tuple(tuple->tag(), fields);
+}
+
+}  // namespace
+
+void detail::check_nesting(int depth) {
+  constexpr int max_nesting = 1000;
+  if (depth > max_nesting) fail<ValueError>("a value is nested more than {} deep", max_nesting);
+}
+
+Tuple::Tuple(std::string_view tag, std::size_t capacity) {
+  std::string name(tag);
+  header_ = detail::Ref(new (::operator new(sizeof(Header) + capacity * sizeof(Value))) Header);
+  header_->tag = std::move(name);
+}
+
+// The size counts the fields that exist, so a copy that throws leaves a tuple that can be freed.
+Tuple::Tuple(std::string_view tag, std::span<Value> fields) : Tuple(tag, fields.size()) {
+  std::uninitialized_move(fields.begin(), fields.end(), header_->fields());
+  header_->size = fields.size();
+}
+
+Tuple::Tuple(std::string_view tag, std::initializer_list<Value> fields)
+    : Tuple(tag, fields.size()) {
+  std::uninitialized_copy(fields.begin(), fields.end(), header_->fields());
+  header_->size = fields.size();
+}
+
+void Tuple::Header::destroy(Header* header) {
+  destroy_in_a_loop<&Header::next_to_destroy>(header, [](Header* dying) {
+    std::destroy_n(dying->fields(), dying->size);
+    dying->~Header();
+    ::operator delete(dying);
+  });
+}
+
+const Value& Tuple::operator[](std::size_t index) const {
+  if (index >= size()) fail<IndexError>("a {} of {} has no field {}", tag(), size(), index);
+  return begin()[index];
+}
+
+void Value::fail_kind() const {
+  constexpr std::array kinds{"none", "a number", "a string", "an array", "a tuple"};
+  fail<TypeError>("a value holds {}, which is not what was asked of it", kinds[content_.index()]);
+}
+
+std::vector<Array> arrays_of(const Value& value) {
+  std::vector<Array> arrays;
+  collect(value, arrays, 0);
+  return arrays;
+}
+
+Value map_arrays(const Value& value, const std::function<Value(const Array&)>& replace) {
+  return mapped(value, replace, 0);
+}
+
+}  // namespace plait

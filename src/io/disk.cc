@@ -1,0 +1,81 @@
+#include "io/disk.h"
+
+#include <cerrno>
+#include <fstream>
+#include <random>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "core/system.h"
+
+namespace plait::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with(std::error_code code) {
+  if (code == std::errc::no_such_file_or_directory) fail<FileNotFoundError>("{}", code.message());
+  fail<FileError>("{}", code.message());
+}
+
+[[noreturn]] void fail_with_errno() {
+  fail_with({errno != 0 ? errno : EIO, std::generic_category()});
+}
+
+std::size_t mapped_size(std::size_t bytes) {
+  return round_up(static_cast<std::int64_t>(bytes) + 1, 1 << 16);
+}
+
+}  // namespace
+
+FileContents::FileContents(const fs::path& path) {
+  std::error_code code;
+  const std::size_t size = fs::file_size(path, code);
+  if (code == std::errc::not_supported) fail<FileError>("not a regular file");
+  if (code) fail_with(code);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail_with_errno();
+
+  // Not from the allocator, which would keep a model's worth of memory after the load.
+  data_ = static_cast<char*>(system::map_pages(mapped_size(size)));
+  if (!data_) fail<MemoryError>("out of memory: the file has {} bytes", size);
+  size_ = size;
+  if (!file.read(data_, static_cast<std::streamsize>(size))) {
+    system::unmap_pages(data_, mapped_size(size));
+    fail<FileError>("could read only {} of its {} bytes", file.gcount(), size);
+  }
+}
+
+FileContents::~FileContents() { system::unmap_pages(data_, mapped_size(size_)); }
+
+void write_atomically(const fs::path& path, FunctionRef<void(const fs::path&)> write) {
+  std::error_code code;
+  // Through a link, it is the linked file that must be replaced.
+  const fs::path target = fs::weakly_canonical(path, code);
+  if (code) fail_with(code);
+  const fs::path partial =
+      target.parent_path() / text(".plait-{:08x}.partial", std::random_device()());
+  try {
+    write_file(partial, {});
+    write(partial);
+    system::flush_to_disk(partial);
+    if (const fs::file_status old = fs::status(target, code); fs::is_regular_file(old)) {
+      fs::permissions(partial, old.permissions(), code);
+    }
+    fs::rename(partial, target, code);
+    if (code) fail_with(code);
+  } catch (...) {
+    fs::remove(partial, code);
+    throw;
+  }
+}
+
+void write_file(const fs::path& path, std::initializer_list<std::string_view> pieces) {
+  errno = 0;
+  std::ofstream file(path, std::ios::binary);
+  for (const std::string_view piece : pieces) file << piece;
+  file.close();
+  if (!file) fail_with_errno();
+}
+
+}  // namespace plait::io

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "core/function_ref.h"
+#include "plait/core/error.h"
+
+namespace plait::io {
+
+/// A whole file in memory. Once it is made, changes to the file do no harm.
+class FileContents {
+ public:
+  explicit FileContents(const std::filesystem::path& path);
+  FileContents(const FileContents&) = delete;
+  FileContents& operator=(const FileContents&) = delete;
+  ~FileContents();
+
+  std::string_view bytes() const { return {data_, size_}; }
+
+ private:
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// Has `write` fill a file beside `path`, and renames that to `path` only once it is whole.
+void write_atomically(const std::filesystem::path& path,
+                      FunctionRef<void(const std::filesystem::path&)> write);
+
+/// Writes a new file from pieces.
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
+
+/// Calls `f`, and puts the file's name before the message of any error.
+template <class F>
+auto naming_file(const std::filesystem::path& path, F f) {
+  try {
+    return f();
+  } catch (Error& error) {
+    error.add_context(path.string());
+    throw;
+  }
+}
+
+}  // namespace plait::io

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "plait/core/array.h"
+
+namespace plait::io {
+
+/// Reads versions 1 to 3, in either byte order and either memory order.
+Array decode_npy(std::string_view file);
+
+/// The two parts of a version 1 file.
+struct EncodedNpy {
+  explicit EncodedNpy(const Array& array);
+  std::string_view data() const;
+
+  std::string header;
+  Array row_major;
+};
+
+}  // namespace plait::io

@@ -1,0 +1,89 @@
+#include "io/npz.h"
+
+#include <zip.h>
+
+#include <array>
+#include <deque>
+#include <memory>
+
+#include "core/fail.h"
+#include "io/disk.h"
+#include "io/npy.h"
+
+namespace plait::io {
+namespace {
+
+constexpr std::string_view suffix = ".npy";
+
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+
+/// Reads in pieces, so memory follows the bytes that are there and not the size that is declared.
+std::string read_entry(zip_t* archive, zip_uint64_t index) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(zip_fopen_index(archive, index, 0),
+                                                                 zip_fclose);
+  if (!entry) fail<FormatError>("{}", zip_strerror(archive));
+  std::string bytes;
+  std::string piece(1 << 16, '\0');
+  while (const zip_int64_t count = zip_fread(entry.get(), piece.data(), piece.size())) {
+    if (count < 0) fail<FormatError>("{}", zip_file_strerror(entry.get()));
+    bytes.append(piece, 0, count);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+NamedArrays decode_npz(std::string_view file) {
+  zip_source_t* source = zip_source_buffer_create(file.data(), file.size(), 0, nullptr);
+  const Archive archive(
+      source && !file.empty() ? zip_open_from_source(source, ZIP_RDONLY, nullptr) : nullptr,
+      zip_discard);
+  if (!archive) {
+    zip_source_free(source);
+    fail<FormatError>(file.starts_with("PK") ? "the archive is cut off or damaged"
+                                             : "it is not a .npz file");
+  }
+  NamedArrays arrays;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    const char* entry = zip_get_name(archive.get(), i, 0);
+    if (!entry) fail<FormatError>("{}", zip_strerror(archive.get()));
+    std::string_view name = entry;
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+    arrays.emplace_back(
+        name, naming_file(entry, [&] { return decode_npy(read_entry(archive.get(), i)); }));
+  }
+  return arrays;
+}
+
+void write_npz(const std::filesystem::path& path, const NamedArrays& arrays) {
+  if (arrays.empty()) {  // libzip would delete the file. This is the record that ends an archive.
+    return write_file(path, {"PK\5\6", std::string(18, '\0')});
+  }
+  std::deque<EncodedNpy> files;  // libzip reads them only when it closes.
+  Archive archive(zip_open(path.string().c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+  if (!archive) fail<FileError>("the archive cannot be created");
+  for (const auto& [name, array] : arrays) {
+    if (name.find('\0') != std::string::npos)
+      fail<ValueError>("an array's name must not hold a NUL character");
+    const EncodedNpy& file = files.emplace_back(array);
+    const auto fragment = [](std::string_view bytes) {
+      return zip_buffer_fragment_t{reinterpret_cast<zip_uint8_t*>(const_cast<char*>(bytes.data())),
+                                   bytes.size()};
+    };
+    const std::array fragments{fragment(file.header), fragment(file.data())};
+    zip_source_t* source =
+        zip_source_buffer_fragment(archive.get(), fragments.data(), fragments.size(), 0);
+    const zip_int64_t index =
+        source ? zip_file_add(archive.get(), (name + std::string(suffix)).c_str(), source,
+                              ZIP_FL_ENC_UTF_8)
+               : -1;
+    if (index < 0) zip_source_free(source);
+    if (index < 0 || zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) != 0) {
+      fail<FileError>(R"(cannot add "{}": {})", name, zip_strerror(archive.get()));
+    }
+  }
+  if (zip_close(archive.get()) != 0) fail<FileError>("{}", zip_strerror(archive.get()));
+  static_cast<void>(archive.release());  // Closing it freed it.
+}
+
+}  // namespace plait::io

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "ir/tile_program.h"
+
+namespace plait {
+
+/// Memory that a kernel reads or fills. The kernel was told the layout when it was prepared.
+struct Buffer {
+  /// Where offset 0 is.
+  std::byte* data = nullptr;
+  /// Set if the bytes rarely change, so that what a kernel derives from them is worth keeping.
+  const Storage* steady = nullptr;
+};
+
+using Buffers = std::span<const Buffer>;
+
+/// Work that is ready to run. It never changes, so many threads can run it at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual std::int64_t scratch_bytes() const { return 0; }
+  virtual void run(Buffers buffers, std::byte* scratch) const = 0;
+};
+
+/// Fills memory on one kind of device, and decides nothing about meaning.
+///
+/// An op's buffers are its inputs and then its result. A buffer that is written overlaps no other,
+/// except that a load and a store of a tile program may name the same elements, and so may the
+/// first input and the result of `Update`.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Runs an op once. The result of an elementwise one may have any strides.
+  virtual void run(const Op& op, InputTypes inputs, const ArrayType& result,
+                   Buffers buffers) const = 0;
+
+  virtual std::unique_ptr<Kernel> prepare(const Op& op, InputTypes inputs,
+                                          const ArrayType& result) const = 0;
+  virtual std::unique_ptr<Kernel> prepare(TileProgram program) const = 0;
+  /// A product whose result goes to `epilogue` and not to a buffer. The epilogue's space is that
+  /// result in memory order, and its last axis is the result's innermost.
+  virtual std::unique_ptr<Kernel> prepare(const Op& op, InputTypes inputs, const ArrayType& result,
+                                          TileProgram epilogue) const = 0;
+
+  /// The length of the rows that `op` would hand to an epilogue, or 0 if it takes none.
+  virtual std::int64_t epilogue_width(const Op& op, InputTypes inputs,
+                                      const ArrayType& result) const = 0;
+  /// Whether a tile program can go on after reducing one axis of `length`, which has `inner`
+  /// elements nested inside each step.
+  virtual bool can_stage(std::int64_t length, std::int64_t inner) const = 0;
+};
+
+/// Throws if the device is not available.
+const Backend& backend_of(Device device);
+
+}  // namespace plait

@@ -1,0 +1,35 @@
+#include "ir/evaluate.h"
+
+#include "core/storage.h"
+#include "ir/backend.h"
+#include "ir/type_rules.h"
+
+namespace plait {
+
+SmallVector<const ArrayType*, 4> types_of(const Inputs& inputs) {
+  SmallVector<const ArrayType*, 4> types;
+  for (const Array* input : inputs) types.push_back(&input->type());
+  return types;
+}
+
+void evaluate_into(const Op& op, const Inputs& inputs, const Array& result) {
+  const Device device = result.device();
+  SmallVector<Buffer, 5> buffers;
+  for (const Array* input : inputs) {
+    buffers.push_back({const_cast<std::byte*>(input->body().storage->read(device))});
+  }
+  buffers.push_back({result.body().storage->write(device)});
+  if (result.size() > 0) backend_of(device).run(op, types_of(inputs), result.type(), buffers);
+}
+
+Array evaluate(const Op& op, const Inputs& inputs, ArrayType result) {
+  Array array = allocate_array(std::move(result));
+  evaluate_into(op, inputs, array);
+  return array;
+}
+
+Array evaluate(const Op& op, const Inputs& inputs) {
+  return evaluate(op, inputs, infer_type(op, types_of(inputs)));
+}
+
+}  // namespace plait

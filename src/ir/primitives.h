@@ -1,0 +1,256 @@
+#pragma once
+
+// The primitives, as data. Each has a type rule in type_rules.cc, a derivative rule in
+// ops/derivative_rules.cc and a kernel in each back end. All are chosen by overloading, so a
+// missing one does not compile.
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "core/axes.h"
+#include "ir/scalar_function.h"
+#include "plait/core/array.h"
+
+namespace plait {
+
+/// How a window slides along one spatial axis. The padding is not part of the input.
+struct WindowAxis {
+  std::int64_t extent() const { return std::int64_t{size - 1} * dilation + 1; }
+  /// How many places the window has on an input of `length`.
+  std::int64_t places(std::int64_t length) const {
+    return (length + pad_before + pad_after - extent() + stride) / stride;
+  }
+  bool operator==(const WindowAxis&) const = default;
+
+  std::int32_t size = 1;
+  std::int32_t stride = 1;
+  std::int32_t dilation = 1;
+  std::int32_t pad_before = 0;
+  std::int32_t pad_after = 0;
+};
+
+/// One entry for each spatial axis, of which there are three at most.
+using Window = SmallVector<WindowAxis, 3>;
+
+namespace primitive {
+
+// Sources
+
+/// A graph's input.
+struct Input {
+  static constexpr auto name = "input";
+  bool operator==(const Input&) const { return false; }
+};
+
+/// An array that never changes.
+struct Constant {
+  static constexpr auto name = "constant";
+  bool operator==(const Constant& other) const { return value.is(other.value); }
+  Array value;
+};
+
+struct Full {
+  static constexpr auto name = "full";
+  bool operator==(const Full&) const = default;
+  Shape shape;
+  DType dtype;
+  Device device;
+  Scalar value;
+};
+
+/// 0, 1, 2, ... as int64.
+struct Iota {
+  static constexpr auto name = "iota";
+  bool operator==(const Iota&) const = default;
+  std::int64_t size;
+  Device device;
+};
+
+// Pointwise
+
+/// The inputs have one dtype, and broadcast. The result follows their order in memory.
+struct Pointwise {
+  static constexpr auto name = "pointwise";
+  bool operator==(const Pointwise&) const = default;
+  ScalarFunction function;
+};
+
+/// A dense copy, cast to `dtype`, with its axes nested as in `order`.
+struct Copy {
+  static constexpr auto name = "copy";
+  bool operator==(const Copy&) const = default;
+  DType dtype;
+  Dims order;
+};
+
+// Views: a new layout over the input's elements, which needs no kernel.
+
+struct View {
+  bool operator==(const View&) const = default;
+};
+
+/// The input's strides must be able to express the new shape.
+struct Reshape : View {
+  static constexpr auto name = "reshape";
+  bool operator==(const Reshape&) const = default;
+  Shape shape;
+};
+
+struct Permute : View {
+  static constexpr auto name = "permute";
+  bool operator==(const Permute&) const = default;
+  Dims axes;
+};
+
+struct Broadcast : View {
+  static constexpr auto name = "broadcast";
+  bool operator==(const Broadcast&) const = default;
+  Shape shape;
+};
+
+/// `count` elements of one axis, from `start` and `step` apart.
+struct Slice : View {
+  static constexpr auto name = "slice";
+  bool operator==(const Slice&) const = default;
+  int axis;
+  std::int64_t start;
+  std::int64_t step;
+  std::int64_t count;
+};
+
+/// The elements of a vector that a layout picks. Only zero strides may pick one twice.
+struct Restride : View {
+  static constexpr auto name = "restride";
+  bool operator==(const Restride&) const = default;
+  Layout region;
+};
+
+// Movement
+
+/// (vector, values): the vector with the elements that `region` picks replaced.
+struct Update {
+  static constexpr auto name = "update";
+  bool operator==(const Update&) const = default;
+  Layout region;
+};
+
+struct Concat {
+  static constexpr auto name = "concat";
+  bool operator==(const Concat&) const = default;
+  int axis;
+};
+
+/// (x, int64 indices): `result[i, j, k] = x[i, indices[i, j, k], k]`. Negative indices count from
+/// the end. The shapes agree on the other axes.
+struct Gather {
+  static constexpr auto name = "gather";
+  bool operator==(const Gather&) const = default;
+  int axis;
+};
+
+/// (values, int64 indices): the transpose of `Gather`, which adds into zeros, `size` along `axis`.
+struct Scatter {
+  static constexpr auto name = "scatter";
+  bool operator==(const Scatter&) const = default;
+  int axis;
+  std::int64_t size;
+};
+
+// Reductions. Each reduced axis stays, with size 1.
+
+/// `combine` is add, maximum or minimum.
+struct Reduce {
+  static constexpr auto name = "reduce";
+  bool operator==(const Reduce&) const = default;
+  ScalarFunction combine;
+  AxisMask axes;
+};
+
+/// The index of the first maximum or minimum, or of the first NaN.
+struct ArgReduce {
+  static constexpr auto name = "arg_reduce";
+  bool operator==(const ArgReduce&) const = default;
+  ScalarFunction combine;
+  int axis;
+};
+
+// Products and windows. Images are (batch, channels, space...), and results lie channels-last.
+
+/// (..., m, k) by (..., k, n), with equal leading axes.
+struct Matmul {
+  static constexpr auto name = "matmul";
+  bool operator==(const Matmul&) const = default;
+};
+
+/// The sum of `output * convolve(input, weight)` is linear in all three arrays. Its gradient for
+/// any one is computed from the other two, which makes convolution and both of its transposes one
+/// primitive. The operands are those two, in the order of `Role`.
+struct Convolution {
+  enum class Role : std::uint8_t { input, weight, output };
+  static constexpr auto name = "convolution";
+  bool operator==(const Convolution&) const = default;
+  Role result;
+  Shape shape;
+  Window window;
+  std::int64_t groups;
+};
+
+/// With one operand, the sum over each window. With two, (values, keys): the value at each window's
+/// first greatest key, so max pooling passes one array as both. Either is linear in the values,
+/// and `is_transposed` spreads them back over an input of `shape`.
+struct Pool {
+  static constexpr auto name = "pool";
+  bool operator==(const Pool&) const = default;
+  bool is_transposed;
+  Shape shape;
+  Window window;
+};
+
+}  // namespace primitive
+
+/// A primitive with its attributes.
+class Op {
+ public:
+  template <class P>
+  requires requires { P::name; }
+  Op(P primitive) : primitive_(std::move(primitive)) {}
+
+  template <class P>
+  const P* get_if() const {
+    return std::get_if<P>(&primitive_);
+  }
+  template <class P>
+  bool is() const {
+    return std::holds_alternative<P>(primitive_);
+  }
+  template <class Visitor>
+  decltype(auto) visit(Visitor&& visitor) const {
+    return std::visit(std::forward<Visitor>(visitor), primitive_);
+  }
+
+  bool is_view() const {
+    return visit([]<class P>(const P&) { return std::is_base_of_v<primitive::View, P>; });
+  }
+  /// Whether each element of the result comes from the same place in the inputs.
+  bool is_elementwise() const { return is<primitive::Pointwise>() || is<primitive::Copy>(); }
+  /// The name that users know it by.
+  std::string_view name() const;
+  /// Equal ops hash alike.
+  std::uint64_t hash() const;
+  bool operator==(const Op&) const = default;
+
+ private:
+  std::variant<primitive::Input, primitive::Constant, primitive::Full, primitive::Iota,
+               primitive::Pointwise, primitive::Copy, primitive::Reshape, primitive::Permute,
+               primitive::Broadcast, primitive::Slice, primitive::Restride, primitive::Update,
+               primitive::Concat, primitive::Gather, primitive::Scatter, primitive::Reduce,
+               primitive::ArgReduce, primitive::Matmul, primitive::Convolution, primitive::Pool>
+      primitive_;
+};
+
+/// The types of an op's inputs.
+using InputTypes = std::span<const ArrayType* const>;
+
+}  // namespace plait

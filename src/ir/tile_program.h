@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/primitives.h"
+
+namespace plait {
+
+/// A fused block, for any device: a list of instructions to run at each point of an iteration
+/// space. How the space is cut into tiles is the back end's choice.
+///
+/// A reduction folds its operand over the reduced axes. Later instructions may use the result,
+/// which is then the same all along those axes, only where `Backend::can_stage` allows.
+struct TileProgram {
+  /// An instruction's place in `code`, which also names its result.
+  using Register = std::int32_t;
+
+  /// Where each point of the space lies in a buffer, in elements.
+  struct Access {
+    int buffer;
+    std::int64_t offset;
+    Dims strides;
+  };
+
+  struct Instruction {
+    enum class Kind : std::uint8_t {
+      load,      ///< Reads `accesses[access]`.
+      constant,  ///< `value`
+      product,   ///< The result of the matmul or convolution that this program is the epilogue of.
+      function,  ///< Applies `function` to the operands.
+      convert,   ///< Casts the operand to `dtype`.
+      reduce,    ///< Folds the operand with `function`.
+      store,     ///< Writes the operand to `accesses[access]`, after every load of that point.
+    };
+    Kind kind;
+    DType dtype;
+    SmallVector<Register, max_arity> operands{};
+    ScalarFunction function{};
+    int access = -1;
+    Scalar value{};
+  };
+
+  /// The program of one `Full`, `Pointwise`, `Copy` or `Reduce`. The inputs are the first buffers,
+  /// and the result is the next.
+  static TileProgram of(const Op& op, InputTypes inputs, const ArrayType& result);
+  /// Casts and copies between two buffers, which the types lay out with one shape.
+  static TileProgram copy(int from, const ArrayType& source, int to, const ArrayType& target);
+
+  Register add(Instruction instruction);
+  Register load(DType dtype, Access access);
+  /// Appends the instruction for an op that `of` takes.
+  Register compute(const Op& op, DType dtype, SmallVector<Register, max_arity> operands);
+  void store(Register value, Access access);
+
+  /// Outermost axis first.
+  Shape shape;
+  AxisMask reduced = 0;
+  std::vector<Access> accesses;
+  std::vector<Instruction> code;
+};
+
+}  // namespace plait

@@ -1,0 +1,232 @@
+#include "ir/type_rules.h"
+
+namespace plait {
+namespace {
+
+using namespace primitive;
+
+ArrayType with_layout(const ArrayType& type, Layout layout) {
+  return {type.dtype, type.device, std::move(layout)};
+}
+
+ArrayType with_shape(const ArrayType& type, const Shape& shape) {
+  return with_layout(type, Layout::row_major(shape));
+}
+
+void check_same_dtype(std::string_view op, InputTypes inputs) {
+  for (const ArrayType* input : inputs) {
+    if (input->dtype != inputs[0]->dtype) {
+      fail<TypeError>("{}: dtypes differ: {} and {}", op, inputs[0]->dtype, input->dtype);
+    }
+  }
+}
+
+void check_floats(std::string_view op, InputTypes inputs) {
+  check_same_dtype(op, inputs);
+  if (!is_kind(inputs[0]->dtype, Kind::floating)) {
+    fail<TypeError>("{}: needs a floating dtype, got {}", op, inputs[0]->dtype);
+  }
+}
+
+void check_same_but_for_axis(std::string_view op, const Shape& a, const Shape& b, int axis) {
+  Shape other = b;
+  if (a.size() == b.size()) other[axis] = a[axis];
+  if (a != other) fail<ShapeError>("{}: shapes {} and {} differ outside axis {}", op, a, b, axis);
+}
+
+ArrayType infer(const Input&, InputTypes) { fail<ValueError>("an input is not computed"); }
+
+ArrayType infer(const Constant& op, InputTypes) { return op.value.type(); }
+
+ArrayType infer(const Full& op, InputTypes) {
+  return {op.dtype, op.device, Layout::row_major(op.shape)};
+}
+
+ArrayType infer(const Iota& op, InputTypes) {
+  return {int64, op.device, Layout::row_major({op.size})};
+}
+
+ArrayType infer(const Pointwise& op, InputTypes inputs) {
+  const ScalarInfo& function = info(op.function);
+  if (function.has_condition && inputs[0]->dtype != bool_) {
+    fail<TypeError>("{}: the condition must be bool, got {}", function.name, inputs[0]->dtype);
+  }
+  check_same_dtype(function.name, inputs.subspan(function.has_condition ? 1 : 0));
+  const ArrayType& last = *inputs.back();
+  if (!is_kind(last.dtype, function.accepts)) {
+    fail<TypeError>("{}: is not defined for {}", function.name, last.dtype);
+  }
+
+  ArrayType result{
+      function.returns_bool ? bool_ : last.dtype, last.device, {inputs[0]->shape(), {}}};
+  Shape& shape = result.layout.shape;
+  for (const ArrayType* input : inputs.subspan(1)) {
+    if (!input->shape().empty() && input->shape() != shape) {
+      shape = broadcast_shapes(function.name, shape, input->shape());
+    }
+  }
+  // The first input that is not broadcast sets the order, so channels-last stays channels-last.
+  for (const ArrayType* input : inputs) {
+    if (input->shape() != shape) continue;
+    if (input->layout.is_row_major()) {
+      result.layout.strides = input->layout.strides;
+      return result;
+    }
+    if (!input->layout.is_broadcast()) {
+      return with_layout(result, Layout::dense(shape, input->layout.memory_order()));
+    }
+  }
+  return with_shape(result, shape);
+}
+
+ArrayType infer(const Copy& op, InputTypes inputs) {
+  return {op.dtype, inputs[0]->device, Layout::dense(inputs[0]->shape(), op.order)};
+}
+
+ArrayType infer(const Reshape& op, InputTypes inputs) {
+  std::optional<Layout> layout = inputs[0]->layout.reshaped(op.shape);
+  if (!layout) fail<ShapeError>("reshape: {} cannot be viewed as {}", inputs[0]->shape(), op.shape);
+  return with_layout(*inputs[0], *std::move(layout));
+}
+
+ArrayType infer(const Permute& op, InputTypes inputs) {
+  return with_layout(*inputs[0], inputs[0]->layout.permuted(op.axes));
+}
+
+ArrayType infer(const Broadcast& op, InputTypes inputs) {
+  checked_size(op.shape);
+  if (broadcast_shapes("broadcast_to", inputs[0]->shape(), op.shape) != op.shape) {
+    fail<ShapeError>("broadcast_to: {} does not fit in {}", inputs[0]->shape(), op.shape);
+  }
+  return with_layout(*inputs[0], inputs[0]->layout.broadcast(op.shape));
+}
+
+ArrayType infer(const primitive::Slice& op, InputTypes inputs) {
+  ArrayType result = *inputs[0];
+  Layout& layout = result.layout;
+  if (op.count > 0) layout.offset += op.start * layout.strides[op.axis];
+  if (op.count > 1) layout.strides[op.axis] *= op.step;
+  layout.shape[op.axis] = op.count;
+  return result;
+}
+
+ArrayType infer(const Restride& op, InputTypes inputs) {
+  const Layout& vector = inputs[0]->layout;
+  Layout layout = op.region;
+  for (std::int64_t& stride : layout.strides) stride *= vector.strides[0];
+  layout.offset = vector.offset + layout.offset * vector.strides[0];
+  return with_layout(*inputs[0], std::move(layout));
+}
+
+ArrayType infer(const Update&, InputTypes inputs) {
+  check_same_dtype(Update::name, inputs);
+  return with_shape(*inputs[0], inputs[0]->shape());
+}
+
+ArrayType infer(const Concat& op, InputTypes inputs) {
+  check_same_dtype(Concat::name, inputs);
+  Shape shape = inputs[0]->shape();
+  for (const ArrayType* input : inputs.subspan(1)) {
+    check_same_but_for_axis(Concat::name, inputs[0]->shape(), input->shape(), op.axis);
+    shape[op.axis] += input->shape()[op.axis];
+    checked_size(shape);
+  }
+  return with_layout(*inputs[0], Layout::dense(shape, inputs[0]->layout.memory_order()));
+}
+
+ArrayType infer(const Gather& op, InputTypes inputs) {
+  check_same_but_for_axis(Gather::name, inputs[0]->shape(), inputs[1]->shape(), op.axis);
+  return with_shape(*inputs[0], inputs[1]->shape());
+}
+
+ArrayType infer(const Scatter& op, InputTypes inputs) {
+  Shape shape = inputs[0]->shape();
+  shape[op.axis] = op.size;
+  return with_shape(*inputs[0], shape);
+}
+
+Layout reduced_layout(const Op& op, const Layout& input, AxisMask axes, bool has_identity) {
+  Shape shape = input.shape;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if (!has_axis(axes, axis)) continue;
+    if (shape[axis] == 0 && !has_identity) {
+      fail<ShapeError>("{}: axis {} of shape {} has no elements", op.name(), axis, input.shape);
+    }
+    shape[axis] = 1;
+  }
+  return Layout::dense(shape, input.memory_order());
+}
+
+ArrayType infer(const Reduce& op, InputTypes inputs) {
+  const bool has_identity = op.combine == function_of<scalar::Add>;
+  return with_layout(*inputs[0], reduced_layout(op, inputs[0]->layout, op.axes, has_identity));
+}
+
+ArrayType infer(const ArgReduce& op, InputTypes inputs) {
+  const Layout layout = reduced_layout(op, inputs[0]->layout, axis_bit(op.axis), false);
+  return {int64, inputs[0]->device, Layout::row_major(layout.shape)};
+}
+
+ArrayType infer(const Matmul&, InputTypes inputs) {
+  check_same_dtype(Matmul::name, inputs);
+  Shape shape = inputs[0]->shape();
+  shape.back() = inputs[1]->shape().back();
+  return with_shape(*inputs[0], shape);
+}
+
+ArrayType infer(const Convolution& op, InputTypes inputs) {
+  check_floats(Convolution::name, inputs);
+  Dims order = channels_last(static_cast<int>(op.shape.size()));
+  if (op.result == Convolution::Role::weight) {  // Its columns are the output channels.
+    std::rotate(order.begin(), order.begin() + 1, order.end());
+  }
+  return with_layout(*inputs[0], Layout::dense(op.shape, order));
+}
+
+ArrayType infer(const Pool& op, InputTypes inputs) {
+  check_floats(Pool::name, inputs);
+  const Shape shape =
+      op.is_transposed ? op.shape : windowed_shape(Pool::name, op.shape, op.window, op.shape[1]);
+  return with_layout(*inputs[0], Layout::dense(shape, channels_last(inputs[0]->layout.rank())));
+}
+
+}  // namespace
+
+ArrayType infer_type(const Op& op, InputTypes inputs) {
+  for (const ArrayType* input : inputs) {
+    if (input->device != inputs[0]->device) {
+      fail<DeviceError>("{}: arrays are on both {} and {}", op.name(), inputs[0]->device,
+                        input->device);
+    }
+  }
+  return op.visit([&](const auto& primitive) { return infer(primitive, inputs); });
+}
+
+Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
+  Shape result = a.size() < b.size() ? b : a;
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  std::int64_t* size = result.end() - shorter.size();
+  for (const std::int64_t other : shorter) {
+    if (*size == 1) *size = other;
+    if (*size++ != other && other != 1) {
+      fail<ShapeError>("{}: shapes {} and {} do not broadcast", op, a, b);
+    }
+  }
+  return result;
+}
+
+Shape windowed_shape(std::string_view op, const Shape& image, const Window& window,
+                     std::int64_t channels) {
+  Shape shape{image[0], channels};
+  for (const WindowAxis& axis : window) {
+    const std::int64_t length = image[shape.size()];
+    if (length + axis.pad_before + axis.pad_after < axis.extent()) {
+      fail<ShapeError>("{}: a window that spans {} does not fit on axis {} of {}", op,
+                       axis.extent(), shape.size(), image);
+    }
+    shape.push_back(axis.places(length));
+  }
+  return shape;
+}
+
+}  // namespace plait

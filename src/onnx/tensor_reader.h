@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+
+#include "io/disk.h"
+#include "onnx/wire.h"
+#include "plait/core/array.h"
+
+namespace plait::onnx {
+
+/// The dtype of a `TensorProto.DataType`, if Plait has it.
+std::optional<DType> dtype_from_onnx(std::int64_t code);
+
+/// Decodes the tensors of one model, with any data that lies in files beside it.
+class TensorReader {
+ public:
+  struct Tensor {
+    std::string name;
+    std::int64_t data_type = 0;
+    /// Null if Plait has no such dtype.
+    Array value;
+  };
+
+  explicit TensorReader(std::filesystem::path model) : model_(std::move(model)) {}
+  Tensor read(Reader reader);
+
+ private:
+  std::string_view external_bytes(const std::map<std::string, std::string>& entries,
+                                  std::int64_t needed);
+
+  std::filesystem::path model_;
+  std::map<std::string, io::FileContents> files_;
+};
+
+}  // namespace plait::onnx

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <concepts>
+
+#include "ir/evaluate.h"
+
+namespace plait {
+
+/// The one door that every op passes through. It checks the types, then runs the op or adds it to
+/// the trace, and then records it for each gradient that is being tracked.
+Array apply(const Op& op, Inputs inputs);
+
+template <std::same_as<Array>... Arrays>
+Array apply(const Op& op, const Arrays&... inputs) {
+  return apply(op, Inputs{&inputs...});
+}
+
+/// `x`, or its twin under a trace. Throws for a traced array whose trace is not the current one.
+Array adopted(const Array& x);
+
+/// `adopted(x)` as ops must read it: a view whose base had a traced or recorded write is derived
+/// again from the base's new value.
+Array resolved(const Array& x);
+
+/// A view of all of `x`.
+Array whole_view(const Array& x);
+
+}  // namespace plait

@@ -1,0 +1,68 @@
+// Basic indexing, which gives views.
+
+#include <algorithm>
+
+#include "ops/apply.h"
+#include "plait/ops/movement.h"
+
+namespace plait {
+namespace {
+
+/// Python's rules: an end may count from the back, and is clamped.
+primitive::Slice resolve(const Slice& slice, int axis, std::int64_t size) {
+  const std::int64_t step = slice.step;
+  if (step == 0) fail<ValueError>("a slice's step must not be zero");
+  const std::int64_t low = step > 0 ? 0 : -1;
+  const std::int64_t high = size + low;
+  const auto end = [&](std::optional<std::int64_t> given, std::int64_t otherwise) {
+    return given ? std::clamp(*given < 0 ? *given + size : *given, low, high) : otherwise;
+  };
+  const std::int64_t start = end(slice.start, step > 0 ? low : high);
+  const std::int64_t distance = end(slice.stop, step > 0 ? high : low) - start;
+  const std::int64_t count = step > 0 ? (distance > 0 ? (distance - 1) / step + 1 : 0)
+                                      : (distance < 0 ? (distance + 1) / step + 1 : 0);
+  return {{}, axis, start, step, count};
+}
+
+primitive::Slice resolve(std::int64_t position, int axis, std::int64_t size) {
+  if (position < -size || position >= size) {
+    fail<IndexError>("index {} is out of range for axis {} of size {}", position, axis, size);
+  }
+  return {{}, axis, position < 0 ? position + size : position, 1, 1};
+}
+
+template <class Term>
+std::int64_t count_of(std::span<const Index> indices) {
+  return std::count_if(indices.begin(), indices.end(),
+                       [](const Index& index) { return std::holds_alternative<Term>(index.term); });
+}
+
+}  // namespace
+
+Array Array::view(std::span<const Index> indices) const {
+  const std::int64_t named = count_of<std::int64_t>(indices) + count_of<Slice>(indices);
+  if (named > ndim()) fail<IndexError>("{} indices are too many for shape {}", named, shape());
+  if (count_of<Ellipsis>(indices) > 1) fail<IndexError>("a subscript can have only one ellipsis");
+
+  Array result = *this;
+  Shape kept;
+  int axis = 0;
+  const auto keep_axes = [&](std::int64_t count) {
+    for (; count > 0; --count) kept.push_back(shape()[axis++]);
+  };
+  const auto narrow = [&](const auto& term) {
+    const primitive::Slice op = resolve(term, axis, shape()[axis]);
+    if (op.count != shape()[axis++] || op.step != 1) result = apply(op, result);
+    return op.count;
+  };
+  for (const Index& index : indices) {
+    if (const auto* position = std::get_if<std::int64_t>(&index.term)) narrow(*position);
+    if (const auto* slice = std::get_if<Slice>(&index.term)) kept.push_back(narrow(*slice));
+    if (std::holds_alternative<NewAxis>(index.term)) kept.push_back(1);
+    if (std::holds_alternative<Ellipsis>(index.term)) keep_axes(ndim() - named);
+  }
+  keep_axes(ndim() - axis);
+  return result.shape() == kept && !result.is(*this) ? result : reshape(result, kept);
+}
+
+}  // namespace plait

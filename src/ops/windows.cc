@@ -1,0 +1,120 @@
+#include "plait/ops/windows.h"
+
+#include "ir/type_rules.h"
+#include "ops/apply.h"
+#include "plait/ops/creation.h"
+#include "plait/ops/movement.h"
+#include "plait/ops/pointwise.h"
+
+namespace plait::nn {
+namespace {
+
+constexpr std::int64_t max_setting = 1 << 28;
+
+/// Checks the options of a window over `image`, and spells them out for each axis.
+Window window_over(std::string_view op, const Shape& image, const Dims& sizes, const Dims& stride,
+                   const Dims& padding, const Dims& dilation) {
+  if (image.size() < 3 || image.size() > 5) {
+    fail<ShapeError>("{}: needs a shape of (batch, channels, and 1 to 3 spatial axes), got {}", op,
+                     image);
+  }
+  const std::size_t rank = image.size() - 2;
+  const auto entry = [&](std::string_view name, const Dims& values, std::size_t i,
+                         std::int64_t least) {
+    if (values.size() != 1 && values.size() != rank &&
+        !(&values == &padding && values.size() == 2 * rank)) {
+      fail<ShapeError>("{}: {} {} does not fit {} spatial axes", op, name, values, rank);
+    }
+    const std::int64_t value = values[i % values.size()];
+    if (value < least || value > max_setting)
+      fail<ValueError>("{}: {} must be from {} to {}, got {}", op, name, least, max_setting,
+                       values);
+    return static_cast<std::int32_t>(value);
+  };
+  Window window;
+  for (std::size_t i = 0; i < rank; ++i) {
+    window.push_back({entry("kernel size", sizes, i, 1), entry("stride", stride, i, 1),
+                      entry("dilation", dilation, i, 1), entry("padding", padding, i, 0),
+                      entry("padding", padding, rank + i, 0)});
+  }
+  return window;
+}
+
+Window pool_window(std::string_view op, const Array& x, const Dims& kernel_size,
+                   const PoolOptions& options) {
+  if (!is_kind(x.dtype(), Kind::floating))
+    fail<TypeError>("{}: needs a floating dtype, got {}", op, x.dtype());
+  const Dims& stride = options.stride.empty() ? kernel_size : options.stride;
+  return window_over(op, x.shape(), kernel_size, stride, options.padding, options.dilation);
+}
+
+/// Pads each end further where `ceil_mode` asks for one more window.
+Window rounded(std::string_view op, Window window, const Shape& image, const PoolOptions& options) {
+  const std::int64_t* length = image.begin() + 2;
+  for (WindowAxis& axis : window) {
+    const std::int64_t end = *length++ + axis.pad_before;
+    if (!options.ceil_mode) continue;
+    const std::int64_t slack = end + axis.pad_after - axis.extent();
+    std::int64_t last_start = (slack + axis.stride - 1) / axis.stride * axis.stride;
+    if (last_start >= end) last_start -= axis.stride;
+    axis.pad_after =
+        static_cast<std::int32_t>(std::max<std::int64_t>(last_start + axis.extent() - end, 0));
+  }
+  windowed_shape(op, image, window, 1);
+  return window;
+}
+
+/// How many taps of each window an average counts, as an array that broadcasts over the result.
+Array tap_counts(const Array& x, const Window& given, const Window& used, bool counts_padding) {
+  Shape shape{1, 1};
+  Window window = used;
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    shape.push_back(x.shape()[2 + i]);
+    if (!counts_padding) continue;
+    const std::int32_t counted_after = std::min(given[i].pad_after, used[i].pad_after);
+    shape.back() += std::exchange(window[i].pad_before, 0) + counted_after;
+    window[i].pad_after -= counted_after;
+  }
+  return apply(primitive::Pool{false, shape, window}, ones(shape, x.dtype(), x.device()));
+}
+
+}  // namespace
+
+Array conv(const Array& x, const Array& weight, const Array& bias, const ConvOptions& options) {
+  const std::int64_t groups = options.groups;
+  if (x.ndim() < 3 || weight.ndim() != x.ndim() || groups < 1 || x.shape(1) % groups != 0 ||
+      weight.shape(1) != x.shape(1) / groups || weight.shape(0) % groups != 0) {
+    fail<ShapeError>("conv: an input of {} in {} group(s) does not fit a weight of {}", x.shape(),
+                     groups, weight.shape());
+  }
+  const Window window =
+      window_over("conv", x.shape(), {weight.shape().begin() + 2, weight.shape().end()},
+                  options.stride, options.padding, options.dilation);
+  const DType dtype = promote_types(x.dtype(), weight.dtype());
+  const primitive::Convolution op{primitive::Convolution::Role::output,
+                                  windowed_shape("conv", x.shape(), window, weight.shape(0)),
+                                  window, groups};
+  Array result = apply(op, astype(x, dtype, false), astype(weight, dtype, false));
+  if (bias.is_null()) return result;
+
+  Shape channels{weight.shape(0)};
+  if (bias.shape() != channels)
+    fail<ShapeError>("conv: needs a bias of shape {}, got {}", channels, bias.shape());
+  channels.resize(1 + window.size(), 1);
+  return result + reshape(bias, channels);
+}
+
+Array max_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {
+  const Window window =
+      rounded("max_pool", pool_window("max_pool", x, kernel_size, options), x.shape(), options);
+  return apply(primitive::Pool{false, x.shape(), window}, x, x);
+}
+
+Array avg_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {
+  const Window given = pool_window("avg_pool", x, kernel_size, options);
+  const Window used = rounded("avg_pool", given, x.shape(), options);
+  const Array sums = apply(primitive::Pool{false, x.shape(), used}, x);
+  return sums / tap_counts(x, given, used, options.count_include_pad);
+}
+
+}  // namespace plait::nn

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/evaluate.h"
+
+namespace plait {
+
+/// A vector of the memory under a base array, from its lowest element to its highest. The layouts
+/// of its views are regions of this.
+Array span_of(const Array& base);
+
+/// Writes the result of an elementwise op to `target`, as if every input were read first. The
+/// result must broadcast to the target, and is cast to its dtype.
+void write_result(const Op& op, const Inputs& inputs, const Array& target);
+
+}  // namespace plait
