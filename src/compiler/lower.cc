@@ -1,6 +1,9 @@
 #include "compiler/lower.h"
 
 #include <algorithm>
+#include <unordered_map>
+
+#include "core/arithmetic.h"
 
 namespace plait {
 namespace {
@@ -22,6 +25,7 @@ class ProgramWriter {
 
   TileProgram write() && {
     program_.shape = space_.grid.shape();
+    program_.accesses.reserve(block_.members.size() + 2);
     program_.code.reserve(3 * block_.members.size());
     if (space_.fold) {
       const Dims strides = space_.grid.strides(*space_.fold);
@@ -87,31 +91,61 @@ class ProgramWriter {
   SmallVector<Load, 8> loads_;
 };
 
+/// Everything that a kernel is prepared from: a node with a kernel of its own, a program, or both.
+struct Recipe {
+  std::uint64_t hash() const {
+    std::uint64_t hash = node ? node->op.hash() : 0;
+    for (const std::int64_t size : node ? node->type.shape() : program->shape) hash = mix_hash(hash, size);
+    for (const ArrayType* input : inputs) hash = mix_hash(hash, input->layout.offset);
+    if (!program) return hash;
+    for (const TileProgram::Access& access : program->accesses) hash = mix_hash(hash, access.offset);
+    for (const TileProgram::Instruction& instruction : program->code) {
+      hash = mix_hash(hash, instruction.value.bits() + static_cast<int>(instruction.function));
+    }
+    return hash;
+  }
+
+  bool operator==(const Recipe& other) const {
+    if (device != other.device || program != other.program || !node != !other.node) return false;
+    const auto are_equal = [](const ArrayType* a, const ArrayType* b) { return *a == *b; };
+    return !node || (node->op == other.node->op && node->type == other.node->type &&
+                     std::equal(inputs.begin(), inputs.end(), other.inputs.begin(), other.inputs.end(), are_equal));
+  }
+
+  std::shared_ptr<const Kernel> prepare() const {
+    const Backend& backend = backend_of(device);
+    if (!node) return backend.prepare(*program);
+    return program ? backend.prepare(node->op, inputs, node->type, *program) : backend.prepare(node->op, inputs, node->type);
+  }
+
+  Device device;
+  const Node* node = nullptr;
+  SmallVector<const ArrayType*, 4> inputs{};
+  std::optional<TileProgram> program{};
+};
+
 }  // namespace
 
-Step lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment,
-           const Block& block) {
-  const Backend& backend = backend_of(graph[block.members[0]].type.device);
-  Step step;
-  const auto write_program = [&] {
-    return ProgramWriter(graph, partition, assignment, block, step).write();
-  };
-  const NodeId id = block.space ? block.space->product : block.members[0];
-  if (id < 0) {
-    step.kernel = backend.prepare(write_program());
-    return step;
+std::vector<Step> lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment) {
+  const auto hash = [](const Recipe& recipe) { return recipe.hash(); };
+  std::unordered_map<Recipe, std::shared_ptr<const Kernel>, decltype(hash)> kernels;
+  std::vector<Step> steps;
+  steps.reserve(partition.blocks.size() + assignment.late_writes.size());
+  for (const Block& block : partition.blocks) {
+    Step& step = steps.emplace_back();
+    Recipe recipe{graph[block.members[0]].type.device};
+    if (const NodeId id = block.space ? block.space->product : block.members[0]; id >= 0) {
+      recipe.node = &graph[id];
+      recipe.inputs = graph.input_types(graph[id]);
+      for (const NodeId input : graph[id].inputs) step.buffers.push_back(assignment.buffer_of[graph[input].root]);
+      if (!block.space) step.buffers.push_back(assignment.buffer_of[id]);
+    }
+    if (block.space) recipe.program = ProgramWriter(graph, partition, assignment, block, step).write();
+    const auto [entry, is_new] = kernels.try_emplace(std::move(recipe));
+    if (is_new) entry->second = entry->first.prepare();
+    step.kernel = entry->second;
   }
-
-  const Node& node = graph[id];
-  for (const NodeId input : node.inputs)
-    step.buffers.push_back(assignment.buffer_of[graph[input].root]);
-  if (block.space) {
-    step.kernel = backend.prepare(node.op, graph.input_types(node), node.type, write_program());
-  } else {
-    step.buffers.push_back(assignment.buffer_of[id]);
-    step.kernel = backend.prepare(node.op, graph.input_types(node), node.type);
-  }
-  return step;
+  return steps;
 }
 
 }  // namespace plait

@@ -7,13 +7,13 @@ namespace plait {
 
 /// A kernel, and which of a plan's buffers it runs on.
 struct Step {
-  std::unique_ptr<Kernel> kernel;
+  std::shared_ptr<const Kernel> kernel;
   SmallVector<std::int32_t, 8> buffers;
   std::int64_t scratch_offset = 0;
 };
 
-/// Prepares the kernel of a block.
-Step lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment,
-           const Block& block);
+/// A step for each block. Blocks that differ only in their buffers, as a model's layers do, share one
+/// kernel.
+std::vector<Step> lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment);
 
 }  // namespace plait

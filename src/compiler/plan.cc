@@ -14,9 +14,7 @@ Plan::Plan(ir::Graph graph) {
   const Partition blocks = partition(graph);
   const BufferAssignment assignment = assign_buffers(graph, blocks);
 
-  steps_.reserve(blocks.blocks.size() + assignment.late_writes.size());
-  for (const Block& block : blocks.blocks)
-    steps_.push_back(lower(graph, blocks, assignment, block));
+  steps_ = lower(graph, blocks, assignment);
   for (const auto& [input, value] : assignment.late_writes) {
     const ArrayType& target = graph[graph.inputs[input].node].type;
     if (target.layout.size() == 0) continue;

@@ -17,6 +17,7 @@ struct TileProgram {
 
   /// Where each point of the space lies in a buffer, in elements.
   struct Access {
+    bool operator==(const Access&) const = default;
     int buffer;
     std::int64_t offset;
     Dims strides;
@@ -32,6 +33,8 @@ struct TileProgram {
       reduce,    ///< Folds the operand with `function`.
       store,     ///< Writes the operand to `accesses[access]`, after every load of that point.
     };
+    bool operator==(const Instruction&) const = default;
+
     Kind kind;
     DType dtype;
     SmallVector<Register, max_arity> operands{};
@@ -51,6 +54,8 @@ struct TileProgram {
   /// Appends the instruction for an op that `of` takes.
   Register compute(const Op& op, DType dtype, SmallVector<Register, max_arity> operands);
   void store(Register value, Access access);
+
+  bool operator==(const TileProgram&) const = default;
 
   /// Outermost axis first.
   Shape shape;

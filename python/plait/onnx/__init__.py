@@ -1,0 +1,3 @@
+"""Models read from ONNX files."""
+
+from plait._core._onnx import *

@@ -1,0 +1,3 @@
+"""Optimisers, whose steps can be part of a compiled function."""
+
+from plait._core._optim import *
