@@ -1,0 +1,382 @@
+"""One record for each op. test_ops.py turns each into every generic check."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import plait as pt
+import references
+
+FLOATS = ("float32", "float64")
+REALS = (*FLOATS, "int32", "int64", "uint8", "int8", "int16", "uint16", "uint32")
+ALL = (*REALS, "bool")
+
+
+@dataclass(frozen=True)
+class Random:
+    """An argument: random values in the dtype under test, unless it has its own."""
+
+    shape: tuple
+    low: float = -3
+    high: float = 3
+    dtype: str | None = None
+
+    def draw(self, rng, dtype):
+        dtype = np.dtype(self.dtype or dtype)
+        if dtype.kind == "f":
+            return rng.uniform(self.low, self.high, self.shape).astype(dtype)
+        if dtype.kind == "b":
+            return np.asarray(rng.random(self.shape) < 0.5)
+        # An index keeps to its range. Other integers are large enough for narrow ones to wrap.
+        scale = 1 if self.dtype or self.low > 0 else 40
+        return rng.integers(np.ceil(self.low * scale), self.high * scale, self.shape).astype(dtype)
+
+
+@dataclass(frozen=True)
+class Sample:
+    args: tuple
+    kwargs: dict
+
+    def draw(self, dtype):
+        rng = np.random.default_rng(0)
+        return [argument.draw(rng, dtype) for argument in self.args]
+
+    @property
+    def size(self):
+        return max((np.prod(argument.shape) for argument in self.args), default=0)
+
+
+def sample(*args, **kwargs):
+    """Each argument is a shape or a `Random`."""
+    return Sample(tuple(a if isinstance(a, Random) else Random(a) for a in args), kwargs)
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    function: object
+    reference: object
+    samples: list
+    dtypes: tuple = FLOATS
+    # (sample, exception, text of the message), for float32.
+    errors: list = field(default_factory=list)
+
+
+def function_named(name):
+    return getattr(pt, name, None) or getattr(pt.nn, name)
+
+
+def record(name, samples, dtypes=FLOATS, reference=None, function=None, errors=()):
+    reference = reference or getattr(references, name, None) or getattr(np, name)
+    return Record(name, function or function_named(name), reference, samples, dtypes, list(errors))
+
+
+def indices(shape, size):
+    return Random(shape, -size, size, "int64")
+
+
+def unary(name, dtypes=FLOATS, low=-3, **options):
+    shapes = [(), (0, 3), (5,), (3, 37), (300, 401)]
+    return record(name, [sample(Random(shape, low)) for shape in shapes], dtypes, **options)
+
+
+def binary(name, dtypes, low=-3, **options):
+    shapes = [((), ()), ((19,), ()), ((2, 1, 5), (3, 1)), ((0, 4), (4,)), ((33, 3), (33, 1))]
+    shapes += [((70, 65), (65,)), ((300, 401), (300, 401)), ((5000, 2), (2,))]
+    samples = [sample(Random(a, low), Random(b, low)) for a, b in shapes]
+    clash = sample(Random((2, 3), dtype=dtypes[0]), Random((4,), dtype=dtypes[0]))
+    errors = [(clash, pt.ShapeError, rf"{name}: shapes \(2, 3\) and \(4,\)")]
+    return record(name, samples, dtypes, errors=errors, **options)
+
+
+def reduction(name, dtypes, takes_many_axes=True, **options):
+    samples = [sample(()), sample((7,)), sample((4, 1), axis=1), sample((0, 3), axis=1)]
+    samples += [sample((3, 4, 5), axis=axis, keepdims=axis == 1) for axis in (None, 0, 1, -1)]
+    samples += [
+        sample(shape, axis=axis) for shape in [(700, 300), (9000, 3), (2, 70001)] for axis in (0, 1)
+    ]
+    if takes_many_axes:
+        samples += [sample((3, 4, 5), axis=(0, 2)), sample((40, 30, 20, 10), axis=(0, 2))]
+    errors = [(sample((2, 3), axis=2), pt.ShapeError, f"{name}: axis 2 is out of range")]
+    return record(name, samples, dtypes, errors=errors, **options)
+
+
+def in_numpy_dtype(reference):
+    """Takes a Plait dtype where NumPy wants its own."""
+    return lambda *args, dtype, **kwargs: reference(*args, **kwargs).astype(str(dtype))
+
+
+def creation(name, **arguments):
+    samples = [
+        sample(shape=shape, dtype=dtype, **arguments)
+        for shape in [(), (2, 0), (3, 700)]
+        for dtype in (pt.float32, pt.int64, pt.bool)
+    ]
+    errors = [
+        (sample(shape=shape, **arguments), pt.ShapeError, text)
+        for shape, text in [((-2, -3), "negative"), ((2**40, 2**40), "too many")]
+    ]
+    return record(name, samples, ("float32",), in_numpy_dtype(getattr(np, name)), errors=errors)
+
+
+def of_list(function):
+    return lambda *arrays, **kwargs: function(list(arrays), **kwargs)
+
+
+KEYS = [
+    1,
+    -1,
+    (slice(None), 2),
+    slice(None, None, -1),
+    (slice(1, 9), None, slice(4, 0, -2)),
+    (..., 0),
+    slice(2, 1),
+]
+IMAGES = (2, 3, 6, 7)
+POOLINGS = [
+    sample(IMAGES, kernel_size=2),
+    sample(IMAGES, kernel_size=(3, 2), stride=(2, 1), padding=1),
+    sample((1, 17, 5), kernel_size=3, stride=1, padding=(0, 2)),
+    sample((1, 2, 4, 3, 4), kernel_size=2, stride=1),
+    sample((0, 3, 4, 4), kernel_size=2),
+    sample((4, 40, 30, 31), kernel_size=3, stride=2, padding=1),
+]
+ROWS = [
+    sample((5,)),
+    sample((3, 10)),
+    sample((2, 4, 3), axis=1),
+    sample((300, 500)),
+    sample((200, 70), axis=0),
+    sample((2, 20000)),
+]
+
+RECORDS = [
+    *(unary(name) for name in ["exp", "tanh", "erf", "sin", "cos"]),
+    *(unary(name, low=0.1) for name in ["log", "sqrt"]),
+    *(
+        unary(name, REALS)
+        for name in ["negative", "abs", "sign", "square", "floor", "ceil", "isnan"]
+    ),
+    unary("relu", REALS, reference=lambda x: np.maximum(x, 0)),
+    unary("sigmoid", reference=lambda x: 1 / (1 + np.exp(-x))),
+    unary("logical_not", ("bool",)),
+    *(binary(name, ALL) for name in ["add", "multiply", "maximum", "minimum"]),
+    *(
+        binary(name, ALL)
+        for name in ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+    ),
+    *(binary(name, REALS) for name in ["subtract", "floor_divide", "remainder"]),
+    *(binary(name, ("bool",)) for name in ["logical_and", "logical_or"]),
+    binary("divide", FLOATS, low=0.5),
+    binary("pow", REALS, low=0.5),
+    record(
+        "where",
+        [
+            sample(Random(c, dtype="bool"), a, b)
+            for c, a, b in [((4, 1), (5,), ()), ((300, 401),) * 3]
+        ],
+        ALL,
+    ),
+    *(reduction(name, ALL) for name in ["max", "min", "any", "all"]),
+    reduction("sum", ("float32", "float64", "int32", "int64", "int8", "bool")),
+    *(reduction(name, FLOATS) for name in ["mean", "var"]),
+    *(reduction(name, ALL, takes_many_axes=False) for name in ["argmax", "argmin"]),
+    creation("zeros"),
+    creation("ones"),
+    creation("full", fill_value=3),
+    *(record(name, [sample((2, 3, 4))], ALL) for name in ["zeros_like", "ones_like"]),
+    record("full_like", [sample((2, 3, 4), fill_value=1)], ALL),
+    record(
+        "arange",
+        [
+            sample(bounds=bounds, dtype=dtype)
+            for bounds in [(5,), (9, -4, -3), (3, 3), (0.5, 7, 0.25), (90000,)]
+            for dtype in (pt.float32, pt.float64)
+        ],
+        ("float32",),
+        in_numpy_dtype(lambda bounds: np.arange(*bounds)),
+        lambda bounds, dtype=None: pt.arange(*bounds, dtype=dtype),
+        [(sample(bounds=(0, 1, 0)), ValueError, "step must not be zero")],
+    ),
+    record(
+        "astype",
+        [
+            sample(Random(shape, 0, 3), dtype=getattr(pt, dtype))
+            for shape in [(3, 5), (300, 401)]
+            for dtype in ALL
+        ],
+        ALL,
+        in_numpy_dtype(np.asarray),
+    ),
+    record(
+        "copy",
+        [sample(()), sample((3, 5)), sample((300, 401)), sample((20, 3, 50))],
+        (*ALL, "float16", "complex128"),
+    ),
+    record(
+        "reshape",
+        [sample((2, 3, 4), shape=shape) for shape in [(-1,), (6, 4), (2, 1, 12), (4, 3, 2)]]
+        + [sample((0, 3), shape=(3, 0))],
+        ALL,
+        lambda x, shape: x.reshape(shape),
+        errors=[
+            (sample((2, 3), shape=(4, -1)), pt.ShapeError, r"\(2, 3\) cannot become \(4, -1\)")
+        ],
+    ),
+    record(
+        "permute_dims",
+        [sample((2, 3, 4), axes=(2, 0, 1)), sample((2, 3), axes=(-1, 0))],
+        errors=[(sample((2, 3), axes=(0, 0)), pt.ShapeError, "one axis twice")],
+    ),
+    record(
+        "matrix_transpose", [sample((2, 3, 4))], errors=[(sample((3,)), pt.ShapeError, "two axes")]
+    ),
+    record(
+        "broadcast_to",
+        [sample((3, 1), shape=(2, 3, 4)), sample((), shape=(0,))],
+        errors=[(sample((3,), shape=(1,)), pt.ShapeError, "does not fit")],
+    ),
+    record("expand_dims", [sample((2, 3), axis=axis) for axis in (0, -1, (1, 3))]),
+    record(
+        "squeeze",
+        [sample((1, 3, 1), axis=axis) for axis in (None, -1)],
+        errors=[(sample((1, 3), axis=1), pt.ShapeError, "not of size 1")],
+    ),
+    record(
+        "getitem",
+        [sample((4, 5), key=key) for key in KEYS],
+        ALL,
+        lambda x, key: x[key],
+        lambda x, key: pt.asarray(x)[key],
+        [(sample((4, 5), key=(0, 5)), IndexError, "index 5 is out of range for axis 1")],
+    ),
+    record(
+        "setitem",
+        [sample((4, 5), (), key=key) for key in KEYS]
+        + [sample((4, 5), (5,), key=slice(1, 3)), sample((4, 5), (4, 5), key=...)],
+        REALS,
+        references.assigned,
+        lambda x, value, key: references.assigned(pt.asarray(x), value, key),
+        [(sample((4, 5), (3,), key=0), pt.ShapeError, r"\(3,\) and \(5,\)")],
+    ),
+    record(
+        "concat",
+        [sample((3,), (0,), (2,)), sample((2, 3), (2, 1), axis=-1), sample((300, 200), (100, 200))],
+        ALL,
+        of_list(np.concatenate),
+        of_list(pt.concat),
+        [(sample((2, 3), (2, 4)), pt.ShapeError, "differ outside axis 0")],
+    ),
+    record(
+        "stack",
+        [sample((2, 3), (2, 3), axis=axis) for axis in (0, -1)],
+        ALL,
+        of_list(np.stack),
+        of_list(pt.stack),
+    ),
+    record(
+        "pad",
+        [
+            sample((2, 3), pad_width=[(0, 1), (2, 2)], constant_values=1),
+            sample((0,), pad_width=[(1, 1)]),
+        ],
+        ALL,
+    ),
+    record(
+        "take",
+        [sample((5, 3, 4), indices((2, 6), 3), axis=axis) for axis in (None, 0, 1, -1)]
+        + [sample((500, 200), indices((400,), 500), axis=0)],
+        ALL,
+        errors=[
+            (
+                sample((3,), Random((2,), 3, 4, "int64")),
+                IndexError,
+                "index 3 is out of range for an axis of size 3",
+            )
+        ],
+    ),
+    record(
+        "take_along_axis",
+        [sample((4, 3), indices((4, 5), 3), axis=1), sample((4, 3), indices((2, 1), 4), axis=0)],
+        ALL,
+    ),
+    record(
+        "matmul",
+        [
+            sample(a, b)
+            for a, b in [
+                ((3,), (3,)),
+                ((2, 3), (3,)),
+                ((3,), (2, 3, 4)),
+                ((3, 0), (0, 5)),
+                ((7, 5), (5, 3)),
+                ((2, 3, 4), (4, 2)),
+                ((2, 1, 3, 4), (3, 4, 2)),
+                ((1, 700), (700, 130)),
+                ((301, 1100), (1100, 1)),
+                ((301, 600), (600, 83)),
+                ((5, 40, 33), (5, 33, 100)),
+            ]
+        ],
+        (*FLOATS, "int32", "int8"),
+        errors=[
+            (
+                sample((32, 784), (256, 10)),
+                pt.ShapeError,
+                r"inner sizes differ: \(32, 784\) @ \(256, 10\)",
+            )
+        ],
+    ),
+    record("linear", [sample((2, 3, 4), (5, 4), (5,))], reference=lambda x, w, b: x @ w.T + b),
+    record(
+        "conv",
+        [
+            sample(IMAGES, (4, 3, 3, 2), (4,)),
+            sample(IMAGES, (2, 3, 3, 3), stride=2, padding=1),
+            sample(IMAGES, (1, 3, 1, 1), stride=(3, 2), padding=2),
+            sample(IMAGES, (3, 1, 3, 3), padding=(1, 0, 2, 1), groups=3),
+            sample((1, 4, 9), (6, 2, 3), (6,), dilation=2, stride=2, groups=2),
+            sample((1, 2, 3, 4, 4), (3, 2, 2, 2, 3), padding=1),
+            sample((0, 3, 4, 4), (2, 3, 3, 3)),
+            sample((2, 70, 19, 22), (80, 70, 3, 3), (80,), padding=1),
+            sample((3, 32, 7, 6), (48, 32, 3, 3)),
+            sample((2, 40, 30, 30), (40, 1, 5, 5), stride=2, padding=2, groups=40),
+        ],
+        errors=[
+            (sample(IMAGES, (4, 2, 3, 3)), pt.ShapeError, "does not fit a weight"),
+            (sample(IMAGES, (4, 3, 7, 7)), pt.ShapeError, "does not fit on axis 2"),
+            (sample(IMAGES, (4, 3, 3, 3), stride=0), ValueError, "stride must be from 1"),
+        ],
+    ),
+    record("max_pool", [*POOLINGS, sample(IMAGES, kernel_size=2, stride=1, dilation=2)]),
+    record(
+        "avg_pool", [*POOLINGS, sample(IMAGES, kernel_size=3, padding=1, count_include_pad=False)]
+    ),
+    *(record(name, ROWS) for name in ["softmax", "log_softmax"]),
+    record("layer_norm", [*ROWS, sample((3, 6), (6,), (6,))]),
+    record(
+        "gelu",
+        [
+            sample(shape, approximate=form)
+            for shape in [(9,), (300, 401)]
+            for form in ("none", "tanh")
+        ],
+    ),
+    record("batch_norm", [sample(IMAGES, (3,), Random((3,), 0.5), (3,), (3,))]),
+    record(
+        "cross_entropy",
+        [
+            sample((4, 5), Random((4,), 0, 5, "int64")),
+            sample((2, 5, 3), Random((2, 3), 0, 5, "uint8")),
+        ],
+        errors=[
+            (sample((4, 5), Random((4,), low, low + 1, "int64")), IndexError, "out of range")
+            for low in (-1, 5)
+        ],
+    ),
+]
+
+
+def bound(record, sample):
+    """The op as a function of its arrays alone."""
+    return partial(record.function, **sample.kwargs)

@@ -1,0 +1,40 @@
+"""Error bounds of the maths that Plait has its own vector code for."""
+
+import numpy as np
+import plait as pt
+import pytest
+import references
+
+# The greatest error, in units in the last place of the true result.
+BOUNDS = [
+    ("exp", np.exp, 1.5),
+    ("log", np.log, 1.5),
+    ("tanh", np.tanh, 3.5),
+    ("erf", references.erf, 3),
+    ("sin", np.sin, 2.5),
+    ("cos", np.cos, 2.5),
+]
+
+
+def inputs(rng, dtype):
+    """Every exponent, subnormals included, and many more where the functions bend."""
+    bits = np.frombuffer(rng.bytes(100_000 * np.dtype(dtype).itemsize), dtype)
+    near = [rng.uniform(-limit, limit, 50_000) for limit in (1, 5, 110, 750, 7000)]
+    quarter_turns = np.arange(1, 4000) * (np.pi / 2)
+    special = [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan]
+    return np.concatenate([bits[~np.isnan(bits)], *near, quarter_turns, special], dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("name", "reference", "bound"), BOUNDS, ids=[row[0] for row in BOUNDS])
+def test_error_is_bounded(name, reference, bound, dtype, rng):
+    x = inputs(rng, dtype)
+    actual = np.asarray(getattr(pt, name)(x))
+    with np.errstate(all="ignore"):
+        exact = reference(x.astype(np.longdouble))
+        rounded = exact.astype(dtype)
+        finite = np.isfinite(rounded)
+        ulps = np.abs(actual - exact)[finite] / np.spacing(np.abs(rounded[finite]))
+    assert ulps.max() <= bound, x[finite][ulps.argmax()]
+    np.testing.assert_array_equal(actual[~finite], rounded[~finite])
+    np.testing.assert_array_equal(np.signbit(actual[exact == 0]), np.signbit(exact[exact == 0]))

@@ -1,0 +1,109 @@
+import gc
+import weakref
+
+import numpy as np
+import plait as pt
+import pytest
+from numpy.testing import assert_array_equal
+
+
+def test_default_dtypes():
+    assert [pt.asarray(x).dtype for x in (True, 1, 1.0, [1, 2.5], [])] == [
+        pt.bool,
+        pt.int64,
+        *[pt.float32] * 3,
+    ]
+    pt.set_default_float(pt.float64)
+    assert pt.zeros(1).dtype == (pt.arange(2) / 2).dtype == pt.float64
+
+
+def test_numbers_take_the_dtype_of_the_array():
+    assert (pt.asarray(np.int8([1])) + 1).dtype == pt.int8
+    assert (pt.asarray([1]) + 0.5).dtype == pt.float32
+    assert (pt.asarray([1]) * np.ones(1, np.float32)).dtype == pt.float32
+    with pytest.raises(ValueError, match="300 does not fit in int8"):
+        pt.asarray(np.int8([1])) + 300
+
+
+@pytest.mark.parametrize(
+    "lists", [[[1, 2], [3], [4, 5, 6]], [1, [2]], [[1], 2], [[], [1]], [[], [[]]]]
+)
+def test_ragged_lists_are_refused(lists):
+    with pytest.raises(pt.ShapeError, match="ragged"):
+        pt.asarray(lists)
+
+
+def test_memory_is_shared_with_numpy_both_ways():
+    source = np.array([2.0, 4, 6, 8, 10])
+    x = pt.asarray(source[::-2])
+    assert x.tolist() == [10, 6, 2]
+    x[0] = 1
+    np.asarray(x)[1] = 3
+    assert_array_equal(source, [2, 4, 3, 8, 1])
+
+
+def test_a_numpy_array_lives_as_long_as_its_views():
+    source = np.ones(3)
+    watcher = weakref.ref(source)
+    view = pt.asarray(source)[1:]
+    del source
+    gc.collect()
+    assert watcher() is not None
+    del view
+    assert watcher() is None
+
+
+def test_read_only_stays_read_only():
+    x = pt.asarray(np.frombuffer(bytes(8)))
+    assert not np.asarray(x).flags.writeable
+    for write in (
+        lambda: x.__setitem__(0, 1),
+        lambda: x.__iadd__(1),
+        pt.compile(lambda: x.__iadd__(1)),
+    ):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    with pytest.raises(ValueError, match="broadcast"):
+        pt.broadcast_to(pt.ones(1), 3)[...] = 2
+
+
+def test_awkward_numpy_arrays():
+    assert pt.asarray(np.array([1, 2], ">i4")).tolist() == [1, 2]
+    assert pt.asarray(np.array([(1, 2.5)], "i1,f8")["f1"]).tolist() == [2.5]
+    assert isinstance(np.ones(2) + pt.ones(2), pt.Array)
+    with pytest.raises(TypeError, match="masked"):
+        pt.asarray(np.ma.array([1, 2], mask=[0, 1]))
+    with pytest.raises(TypeError, match="no dtype"):
+        pt.asarray(np.array(["text"]))
+
+
+@pytest.mark.parametrize("size", [2, 200])
+@pytest.mark.parametrize("wrap", [lambda f: f, pt.compile], ids=["eager", "compiled"])
+def test_an_overlapping_write_reads_first(wrap, size, rng):
+    def symmetrize(a):
+        a += a.T
+
+    source = rng.integers(9, size=(size, size))
+    a = pt.copy(source)
+    wrap(symmetrize)(a)
+    assert_array_equal(a, source + source.T)
+
+
+def test_a_failed_write_changes_nothing():
+    x = pt.zeros((3, 4), dtype=pt.int32)
+    with pytest.raises(pt.ShapeError):
+        x[0:2, 3:5] = pt.ones((2, 2))
+    with pytest.raises(TypeError, match="in place"):
+        x += 0.5
+    assert not pt.any(x)
+
+
+def test_python_protocols():
+    x = pt.asarray([[1.5, 2], [3, 4]])
+    assert [row.tolist() for row in x] == [[1.5, 2], [3, 4]]
+    assert (len(x), int(x[0, 0]), f"{x[0, 0]:.2f}", "abc"[pt.asarray(1)]) == (2, 1, "1.50", "b")
+    assert repr(pt.arange(2000)) == "Array([0, 1, 2, ..., 1997, 1998, 1999], dtype=int64)"
+    with pytest.raises(ValueError, match="one element"):
+        bool(x)
+    with pytest.raises(TypeError):
+        list(x[0, 0])

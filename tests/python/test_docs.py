@@ -1,0 +1,42 @@
+"""The examples in the README and the docs run."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import plait as pt
+import pytest
+from onnx_models import save_classifier
+
+ROOT = Path(__file__).parents[2]
+LIBRARY = Path(pt.__file__).parents[2] / "src"
+
+
+def examples(language):
+    """For each page, its examples in order."""
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    blocks = {
+        page.name: re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+        for page in pages
+    }
+    return [pytest.param(code, id=name) for name, code in blocks.items() if code]
+
+
+@pytest.fixture(autouse=True)
+def folder_with_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_classifier(tmp_path / "net.onnx")
+
+
+@pytest.mark.parametrize("blocks", examples("python"))
+def test_python(blocks):
+    exec("\n".join(blocks), {})
+
+
+@pytest.mark.parametrize("blocks", examples("cpp"))
+def test_cpp(blocks):
+    for program in blocks:
+        Path("main.cc").write_text(program)
+        link = [f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lplait"]
+        subprocess.run(["c++", "-std=c++20", f"-I{ROOT}/include", "main.cc", *link], check=True)
+        subprocess.run(["./a.out"], check=True)

@@ -1,0 +1,71 @@
+import numpy as np
+import plait as pt
+import pytest
+from numpy.testing import assert_array_equal
+
+MATRIX = np.array([[1, 2, 3], [7, 8, 9]])
+ARRAYS = [
+    *(
+        MATRIX.astype(code)
+        for code in ["?", "i1", "u2", ">i4", "u8", "f2", "f4", ">f8", ">c8", "c16"]
+    ),
+    np.asfortranarray(MATRIX),
+    MATRIX[:, ::-2],
+    np.array(1.5),
+    np.zeros((0, 3)),
+]
+
+
+@pytest.mark.parametrize("array", ARRAYS, ids=lambda array: f"{array.dtype}{array.shape}")
+def test_numpy_and_plait_read_each_other(tmp_path, array):
+    path = tmp_path / "x.npy"
+    for version in [(1, 0), (2, 0), (3, 0)]:
+        with path.open("wb") as file:
+            np.lib.format.write_array(file, array, version)
+        assert_array_equal(np.asarray(pt.load(path)), array)
+    pt.save(path, array)
+    assert_array_equal(np.load(path), array.astype(array.dtype.newbyteorder("=")), strict=True)
+
+
+@pytest.mark.parametrize(
+    "contents", [{}, {"p": np.zeros(500), "q/é": np.array([9, 8, 7]), "none": np.zeros(0)}]
+)
+def test_archives(tmp_path, contents):
+    path = tmp_path / "x.npz"
+    expected = {name: array.tolist() for name, array in contents.items()}
+    for save in (np.savez, np.savez_compressed):
+        save(path, **contents)
+        assert {name: array.tolist() for name, array in pt.load(path).items()} == expected
+    pt.save(path, contents)
+    with np.load(path) as archive:
+        assert {name: array.tolist() for name, array in archive.items()} == expected
+
+
+@pytest.mark.parametrize(("name", "contents"), [("x.npy", MATRIX), ("x.npz", {"x": MATRIX})])
+def test_a_cut_off_file_is_named(tmp_path, name, contents):
+    path = tmp_path / name
+    pt.save(path, contents)
+    whole = path.read_bytes()
+    for length in range(2, len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(pt.FormatError, match=f"{name}: .* cut off"):
+            pt.load(path)
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [(np.array([{}]), "pickled"), (np.zeros(1, "i4,f4"), "structured"), (np.array(["a"]), "<U1")],
+)
+def test_other_contents_are_refused_by_name(tmp_path, array, message):
+    np.save(tmp_path / "x.npy", array)
+    with pytest.raises(pt.FormatError, match=message):
+        pt.load(tmp_path / "x.npy")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    path = tmp_path / "x.npz"
+    pt.save(path, {"old": MATRIX})
+    with pytest.raises(pt.TraceError):
+        pt.compile(lambda x: pt.save(path, {"fine": MATRIX, "traced": x}))(MATRIX)
+    assert list(pt.load(path)) == ["old"]
+    assert list(tmp_path.iterdir()) == [path]

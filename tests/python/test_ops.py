@@ -1,0 +1,218 @@
+"""The checks that every op record gets."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import plait as pt
+import pytest
+from records import RECORDS, bound
+
+each_record = pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
+differentiable = pytest.mark.parametrize(
+    "record",
+    [
+        r
+        for r in RECORDS
+        if "float64" in r.dtypes
+        and r.function(*r.samples[0].draw("float64"), **r.samples[0].kwargs).dtype
+        in (pt.float32, pt.float64)
+    ],
+    ids=lambda record: record.name,
+)
+
+
+def cases(record):
+    for sample in record.samples:
+        for dtype in record.dtypes:
+            yield sample, sample.draw(dtype)
+
+
+def assert_close(actual, expected, note=""):
+    """Floats agree to a few roundings of the largest value. Other dtypes agree exactly."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert actual.shape == expected.shape, note
+    if actual.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected, err_msg=str(note))
+        return
+    tolerance = 32 * np.finfo(actual.dtype).eps * max(1, np.abs(expected).max(initial=0))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, err_msg=str(note))
+
+
+def strided_forms(x):
+    """The same values column-major, and backwards with gaps."""
+    spaced = np.zeros([2 * size for size in x.shape], x.dtype)[
+        (..., *[slice(None, None, -2)] * x.ndim)
+    ]
+    spaced[...] = x
+    return [x.copy("F"), spaced]
+
+
+@each_record
+def test_equals_numpy(record):
+    for sample, arrays in cases(record):
+        result = np.asarray(record.function(*arrays, **sample.kwargs))
+        with np.errstate(all="ignore"):
+            dtype = np.asarray(record.reference(*arrays, **sample.kwargs)).dtype
+            wide = [a.astype(np.float64) if a.dtype == np.float32 else a for a in arrays]
+            expected = record.reference(*wide, **sample.kwargs)
+        # Some references compute in float64 whatever they are given.
+        assert result.dtype in (
+            dtype,
+            arrays[0].dtype if arrays and dtype == np.float64 else None,
+        ), sample
+        assert_close(result, expected, sample)
+
+
+@each_record
+def test_compiled_equals_eager(record):
+    for sample, arrays in cases(record):
+        f = bound(record, sample)
+        eager, compiled = f(*arrays), pt.compile(f)(*arrays)
+        assert compiled.dtype == eager.dtype
+        assert_close(compiled, eager, sample)
+        captured = list(map(pt.copy, arrays))
+        assert_close(pt.compile(lambda f=f, captured=captured: f(*captured))(), eager, sample)
+
+
+@each_record
+def test_strided_equals_contiguous(record):
+    for sample, arrays in cases(record):
+        f = bound(record, sample)
+        expected = f(*arrays)
+        forms = [strided_forms(array) for array in arrays]
+        for first in range(2):
+            mixed = [options[(first + i) % 2] for i, options in enumerate(forms)]
+            assert_close(f(*mixed), expected, sample)
+            assert_close(pt.compile(f)(*mixed), expected, sample)
+
+
+@each_record
+def test_same_bits_on_any_thread_count(record):
+    for sample, arrays in cases(record):
+        f = bound(record, sample)
+        functions = [f, pt.compile(f)]
+        if arrays and arrays[0].dtype == np.float32 and f(*arrays).dtype == pt.float32:
+            functions.append(pt.grad(lambda *args, f=f: pt.sum(pt.sin(f(*args)))))
+        results = set()
+        for threads in (1, 2, 5):
+            pt.set_num_threads(threads)
+            results.add(tuple(np.asarray(g(*arrays)).tobytes() for g in functions))
+        assert len(results) == 1, sample
+
+
+def along(f, directions):
+    """A scalar function's derivative along a direction, as a function of the same arguments."""
+    argnums = tuple(directions)
+    return lambda *args: sum(
+        pt.sum(g * directions[i]) for i, g in zip(argnums, pt.grad(f, argnums)(*args), strict=True)
+    )
+
+
+@differentiable
+def test_derivatives_match_finite_differences(record, rng):
+    for sample in record.samples:
+        arrays = sample.draw("float64")
+        f = bound(record, sample)
+        # Among many values, some step would cross a kink.
+        is_smooth = record.name in ("matmul", "conv", "sum", "softmax", "layer_norm", "take")
+        if f(*arrays).dtype != pt.float64 or (sample.size > 1000 and not is_smooth):
+            continue
+        weights = rng.uniform(-1, 1, f(*arrays).shape)
+        directions = {
+            i: rng.uniform(-1, 1, a.shape) for i, a in enumerate(arrays) if a.dtype == np.float64
+        }
+
+        def loss(*args, f=f, weights=weights):
+            return pt.sum(pt.square(f(*args) + weights))
+
+        def moved(step, arrays=arrays, directions=directions):
+            return [
+                np.asarray(a + step * directions[i]) if i in directions else a
+                for i, a in enumerate(arrays)
+            ]
+
+        first = along(loss, directions)
+        for function in (loss, first):
+            expected = (float(function(*moved(1e-6))) - float(function(*moved(-1e-6)))) / 2e-6
+            noise = 1e-8 * abs(float(function(*arrays))) + 1e-7
+            derivative = along(function, directions)
+            for form in (
+                derivative,
+                pt.compile(derivative),
+                along(pt.compile(function), directions),
+            ):
+                assert float(form(*arrays)) == pytest.approx(expected, rel=1e-6, abs=noise), sample
+        through_call = along(along(pt.compile(loss), directions), directions)
+        assert float(through_call(*arrays)) == pytest.approx(
+            float(derivative(*arrays)), rel=1e-10
+        ), sample
+
+
+@pytest.mark.parametrize("record", [r for r in RECORDS if r.errors], ids=lambda record: record.name)
+def test_errors(record):
+    for sample, kind, message in record.errors:
+        for f in (bound(record, sample), pt.compile(bound(record, sample))):
+            with pytest.raises(kind, match=message) as caught:
+                f(*sample.draw("float32"))
+            assert isinstance(caught.value, pt.Error)
+
+
+def test_every_array_function_has_a_record():
+    others = {
+        "asarray",
+        "load",
+        "save",
+        "stop_gradient",
+        "trace",
+        "value_and_gradient",
+        "backprop_scope",
+        "no_grad",
+        "force_grad",
+    }
+    others |= {
+        "version",
+        "default_float",
+        "set_default_float",
+        "get_num_threads",
+        "set_num_threads",
+        "simd_target",
+        "simd_targets",
+    }
+    functions = {
+        name
+        for module in (pt, pt.nn)
+        for name, value in vars(module).items()
+        if type(value) is type(pt.sum)
+    }
+    assert functions - others <= {record.name for record in RECORDS}
+
+
+@pytest.mark.parametrize("target", pt.simd_targets()[1:])
+def test_on_other_simd_targets(target):
+    folder = os.path.dirname(__file__)
+    files = [
+        __file__,
+        *(
+            os.path.join(folder, f"test_{name}.py")
+            for name in ("accuracy", "special_values", "random_programs")
+        ),
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-qx",
+        *files,
+        "-k",
+        "not other_simd and not finite_diff and not thread_count",
+    ]
+    run = subprocess.run(
+        command, env={**os.environ, "PLAIT_SIMD": target}, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout
+
+
+def test_simd_target_follows_the_environment():
+    assert pt.simd_target() == os.environ.get("PLAIT_SIMD", pt.simd_targets()[0])
