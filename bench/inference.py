@@ -1,0 +1,121 @@
+"""Group A: inference from an ONNX file."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from case import Call, Case
+from models import Feed, images, model_path, tokens
+
+MakeFeeds = Callable[[np.random.Generator], list[Feed]]
+
+
+def load(system: str, path: str, threads: int) -> Callable[[Feed], Any]:
+    """Each gives the model's first output."""
+    if system == "plait":
+        import plait as pt
+
+        pt.set_num_threads(threads)
+        model = pt.onnx.load(path)
+        name = model.outputs[0].name
+        return lambda feed: model.run(feed)[name]
+    if system == "onnxruntime":
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        session = onnxruntime.InferenceSession(path, options)
+        return lambda feed: session.run(None, feed)[0]
+
+    import openvino
+
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda feed: request.infer(feed, share_inputs=True)[0]
+
+
+def case(
+    name: str,
+    model: str,
+    make_feeds: MakeFeeds,
+    operations: float,
+    traffic: float,
+    is_sweep: bool = False,
+) -> Case:
+    def prepare(system: str, threads: int) -> Callable[[], Call]:
+        importlib.import_module(system)
+        path = str(model_path(model))
+        feeds = make_feeds(np.random.default_rng(0))
+
+        def start() -> Call:
+            run = load(system, path, threads)
+            if not is_sweep:
+                return lambda i: run(feeds[i % len(feeds)])
+            run(tokens(np.random.default_rng(0), 1, 7))
+            return lambda _: [run(feed) for feed in feeds][-1]
+
+        return start
+
+    return Case(
+        "A", name, ("onnxruntime", "openvino"), prepare, operations, traffic, model, is_sweep
+    )
+
+
+# Six layers, each of four 384x384 products and two of 384x1536.
+MINILM_WEIGHTS = 6 * 384 * (4 * 384 + 2 * 1536)
+LENGTHS = range(8, 129)
+
+
+def minilm_operations(length: int) -> float:
+    return 2 * length * (MINILM_WEIGHTS + 6 * 2 * 384 * length)
+
+
+def minilm(batch: int, length: int) -> Case:
+    def make_feeds(rng: np.random.Generator) -> list[Feed]:
+        return [tokens(rng, batch, length) for _ in range(4)]
+
+    return case(
+        f"MiniLM {batch}x{length}",
+        "minilm",
+        make_feeds,
+        batch * minilm_operations(length),
+        4 * MINILM_WEIGHTS,
+    )
+
+
+def image_model(name: str, model: str, products: float, weights: float) -> Case:
+    return case(
+        name, model, lambda rng: [images(rng, 1) for _ in range(4)], 2 * products, 4 * weights
+    )
+
+
+CASES = [
+    minilm(1, 16),
+    minilm(1, 128),
+    minilm(8, 64),
+    case(
+        "MiniLM, new lengths 8 to 128",
+        "minilm",
+        lambda rng: [tokens(rng, 1, length) for length in LENGTHS],
+        sum(map(minilm_operations, LENGTHS)),
+        0,
+        is_sweep=True,
+    ),
+    # 3x3 layers of stride 1 count a quarter of their products, as Winograd's F(4,3) would take.
+    image_model("ResNet-18", "resnet18", 0.311e9 + 1.503e9 / 4, 11.7e6),
+    image_model("ResNet-50", "resnet50", 2.586e9 + 1.503e9 / 4, 25.5e6),
+    image_model("MobileNetV2", "mobilenetv2", 0.301e9, 3.5e6),
+    image_model("ViT-B/16", "vit", 17.56e9, 86.6e6),
+    case(
+        "MLP 32-64-64-4",
+        "mlp",
+        lambda rng: [{"input": rng.standard_normal((1, 32), np.float32)} for _ in range(4)],
+        12800,
+        25600,
+    ),
+]

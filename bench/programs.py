@@ -1,0 +1,123 @@
+"""Group C, compiled array programs, and group D, single eager calls."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from case import Call, Case
+from libraries import Library
+
+Shape = tuple[int, ...]
+
+
+def case(
+    group: str,
+    name: str,
+    f: Callable[..., Any],
+    shapes: list[Shape],
+    written: float,
+    operations: float = 0,
+) -> Case:
+    """`f` takes the library and an array for each shape. `written` is the size of its result."""
+    size = sum(map(math.prod, shapes))
+
+    def prepare(system: str, threads: int) -> Callable[[], Call]:
+        xp = Library(system, threads)
+        rng = np.random.default_rng(0)
+        inputs = [
+            [xp.array(rng.standard_normal(shape, np.float32)) for shape in shapes] for _ in range(3)
+        ]
+
+        def start() -> Call:
+            function = xp.compile(lambda *args: f(xp, *args)) if group == "C" else partial(f, xp)
+            return xp.waiting(lambda i: function(*inputs[i % 3]))
+
+        return start
+
+    peers = ("jax", "torch.compile") if group == "C" else ("numpy", "torch", "jax")
+    return Case(group, name, peers, prepare, operations, 4 * (size + written))
+
+
+def gelu(xp: Library, x: Any) -> Any:
+    return 0.5 * x * (1 + xp.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+
+def softmax(xp: Library, x: Any) -> Any:
+    e = xp.exp(x - xp.max(x, -1))
+    return e / xp.sum(e, axis=-1, keepdims=True)
+
+
+def layer_norm(xp: Library, x: Any, weight: Any, bias: Any) -> Any:
+    centred = x - xp.mean(x, axis=-1, keepdims=True)
+    return (
+        centred / xp.sqrt(xp.mean(centred * centred, axis=-1, keepdims=True) + 1e-5) * weight + bias
+    )
+
+
+def black_scholes(xp: Library, a: Any, b: Any, c: Any) -> Any:
+    spot, strike, years = 50 + 5 * a, 50 + 5 * b, 0.5 + xp.abs(c)
+    rate, volatility = 0.02, 0.3
+    spread = volatility * xp.sqrt(years)
+    d = (xp.log(spot / strike) + (rate + volatility**2 / 2) * years) / spread
+
+    def normal_cdf(x: Any) -> Any:
+        return 0.5 + 0.5 * xp.erf(x * 0.5**0.5)
+
+    return spot * normal_cdf(d) - strike * xp.exp(-rate * years) * normal_cdf(d - spread)
+
+
+def pairwise_distances(xp: Library, x: Any) -> Any:
+    return xp.sum(xp.sqrt(xp.sum((x[:, None] - x[None]) ** 2, axis=-1)))
+
+
+def stencil(xp: Library, x: Any) -> Any:
+    return 0.2 * (x[1:-1, 1:-1] + x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])
+
+
+def k_means_step(xp: Library, x: Any, centres: Any) -> Any:
+    nearest = xp.argmin(xp.sum((x[:, None] - centres[None]) ** 2, axis=-1), axis=1)
+    members = xp.cast(nearest[:, None] == xp.arange(len(centres)), "float32")
+    return members.T @ x / (xp.sum(members, axis=0)[:, None] + 1)
+
+
+COUNTS = {"16": 16, "64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24}
+SQUARE = (4096, 4096)
+ROWS = (4096, 1024)
+compiled = partial(case, "C")
+eager = partial(case, "D")
+
+CASES = [
+    *(compiled(f"GELU {n}", gelu, [(COUNTS[n],)], COUNTS[n]) for n in ("64K", "1M", "16M")),
+    compiled("Softmax 4096x1024", softmax, [ROWS], 1 << 22),
+    compiled("Layer norm 4096x1024", layer_norm, [ROWS, (1024,), (1024,)], 1 << 22),
+    compiled("Black-Scholes 4M", black_scholes, [(1 << 22,)] * 3, 1 << 22),
+    compiled("Pairwise distances 2000x3", pairwise_distances, [(2000, 3)], 1, 10 * 2000**2),
+    compiled("Stencil 2048x2048", stencil, [(2048, 2048)], 2046**2),
+    compiled("k-means step", k_means_step, [(100_000, 16), (32, 16)], 512, 3 * 100_000 * 512),
+    *(
+        eager(f"Add {n}", lambda _, a, b: a + b, [(COUNTS[n],)] * 2, COUNTS[n])
+        for n in ("16", "64K", "16M")
+    ),
+    eager("Broadcast add", lambda _, a, b: a + b, [ROWS, (1024,)], 1 << 22),
+    eager("Strided add", lambda _, a, b: a[:, ::2] + b[:, 1::2], [ROWS] * 2, 1 << 21),
+    eager("Exp 1M", lambda xp, x: xp.exp(x), [(1 << 20,)], 1 << 20),
+    eager("Cast 1M", lambda xp, x: xp.cast(x, "int32"), [(1 << 20,)], 1 << 20),
+    *(
+        eager(
+            f"{name.capitalize()} over axis {axis}",
+            lambda xp, x, name=name, axis=axis: getattr(xp, name)(x, axis=axis),
+            [SQUARE],
+            4096,
+        )
+        for name in ("sum", "argmax")
+        for axis in (0, 1)
+    ),
+    eager("Transposed copy", lambda xp, x: xp.reshape(x.T, (-1,)), [SQUARE], 1 << 24),
+    eager("Concat", lambda xp, a, b: xp.concat([a, b], axis=1), [ROWS] * 2, 1 << 23),
+    *(
+        eager(f"Matmul {m}x{k}x{n}", lambda _, a, b: a @ b, [(m, k), (k, n)], m * n, 2 * m * k * n)
+        for m, k, n in [(64, 64, 64), (126, 384, 1536), (1024, 1024, 1024)]
+    ),
+]

@@ -1,0 +1,180 @@
+"""Times Plait beside its peers, and prints Markdown. docs/performance.md gives the method."""
+
+import argparse
+import importlib.metadata
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from case import Case
+from models import model_path
+from report import GROUPS, Row, group_ratio, table
+from worker import CASES
+
+# Every report of one case on one system, round by round.
+Reports = dict[str, dict[str, list[dict[str, Any]]]]
+
+
+def on_cpus(command: list[Any], threads: int, **variables: str) -> str:
+    """Affinity is the one limit that every system obeys."""
+    # Some hosts hold NumPy's BLAS to an old kernel.
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
+    }
+    cpus = sorted(os.sched_getaffinity(0))[:threads]
+    run = subprocess.run(
+        command,
+        env=environment | variables,
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+        capture_output=True,
+        text=True,
+    )
+    if run.returncode != 0:
+        sys.exit(f"{command} failed:\n{run.stderr}")
+    return run.stdout
+
+
+def measure(
+    batches: list[list[Case]], systems: str, threads: int, rounds: int, mode: str
+) -> Reports:
+    """Each system runs each batch of cases in a process of its own, and they take turns."""
+    reports: Reports = defaultdict(lambda: defaultdict(list))
+    for round_number in range(rounds):
+        for cases in batches:
+            for system in ["plait", *(peer for peer in cases[0].peers if re.search(systems, peer))]:
+                print(
+                    f"round {round_number + 1}/{rounds}: {system}, from {cases[0].name}",
+                    file=sys.stderr,
+                )
+                command = [
+                    sys.executable,
+                    Path(__file__).with_name("worker.py"),
+                    system,
+                    str(threads),
+                    mode,
+                    *(case.name for case in cases),
+                ]
+                with tempfile.TemporaryDirectory() as empty:
+                    cache = {"TORCHINDUCTOR_CACHE_DIR": empty} if mode == "cold" else {}
+                    for name, report in json.loads(
+                        on_cpus(command, threads, **cache).splitlines()[-1]
+                    ).items():
+                        reports[name][system].append(report)
+    for name, by_system in reports.items():
+        ours = np.array(by_system["plait"][0]["sample"])
+        for system, theirs in by_system.items():
+            if not np.allclose(ours, theirs[0]["sample"], rtol=0, atol=1e-4 * np.abs(ours).max()):
+                sys.exit(f"{name}: the results of plait and {system} differ")
+    return reports
+
+
+def medians(reports: Reports, name: str, figure: str) -> dict[str, float]:
+    return {
+        system: statistics.median(report[figure] for report in rounds)
+        for system, rounds in reports[name].items()
+    }
+
+
+class Machine:
+    def __init__(self, build: Path, threads: int) -> None:
+        peak, *lines = on_cpus(
+            [build / "bench/cpp/machine_limits", str(threads)], threads
+        ).splitlines()
+        self.peak = float(peak)
+        self.bandwidths = [(float(size), float(rate)) for size, rate in map(str.split, lines)]
+        timing = "import plait, timeit; print(min(timeit.repeat(plait.version)) / 1e6)"
+        self.empty_call = float(on_cpus([sys.executable, "-c", timing], threads))
+
+    def floor(self, case: Case) -> float:
+        bandwidth = min(
+            self.bandwidths, key=lambda level: abs(np.log(level[0] / max(case.traffic, 1)))
+        )[1]
+        return self.empty_call + max(case.operations / self.peak, case.traffic / bandwidth)
+
+
+def report_warm(cases: list[Case], options: argparse.Namespace, threads: int) -> None:
+    machine = Machine(options.build, threads)
+    limits = f"{machine.peak / 1e9:.0f} GFLOP/s, {machine.bandwidths[-1][1] / 1e9:.0f} GB/s"
+    print(f"## {threads} thread(s): {limits} from memory\n")
+    groups = {
+        group: members
+        for group in "ABCD"
+        if group in options.groups and (members := [c for c in cases if c.group == group])
+    }
+    reports = measure(list(groups.values()), options.peers, threads, options.rounds, "warm")
+    ratios = []
+    for group, members in groups.items():
+        rows = [
+            Row(case.name, medians(reports, case.name, "seconds"), machine.floor(case))
+            for case in members
+        ]
+        ratios.append(group_ratio(rows))
+        print(table(f"{group}. {GROUPS[group]}", rows))
+    if len(ratios) == 4:
+        print(f"Headline: {statistics.geometric_mean(ratios):.2f}\n")
+
+
+def report_cold(cases: list[Case], options: argparse.Namespace, threads: int) -> None:
+    cases = [case for case in cases if case.group in "ABC" and not case.is_single_use]
+    reports = measure([[case] for case in cases], options.peers, threads, options.rounds, "cold")
+    if cases:
+        print(
+            table(
+                f"E. {GROUPS['E']}",
+                [Row(case.name, medians(reports, case.name, "first")) for case in cases],
+            )
+        )
+    if rows := [
+        Row(case.name, medians(reports, case.name, "peak")) for case in cases if case.group in "AB"
+    ]:
+        print(table("Peak memory of the process", rows, is_memory=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="the CMake build folder")
+    parser.add_argument("--groups", default="ABCDE")
+    parser.add_argument("--cases", default="", help="a regular expression for their names")
+    parser.add_argument("--peers", default="", help="likewise")
+    parser.add_argument(
+        "--threads",
+        type=int,
+        nargs="+",
+        default=sorted({len(os.sched_getaffinity(0)), 1}, reverse=True),
+    )
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+
+    cases = [
+        case
+        for case in CASES.values()
+        if re.search(options.cases, case.name)
+        and any(re.search(options.peers, peer) for peer in case.peers)
+    ]
+    for case in cases:
+        if case.model:
+            model_path(case.model)
+    print(
+        ", ".join(
+            f"{name} {importlib.metadata.version(name)}"
+            for name in ("onnxruntime", "openvino", "torch", "jax", "numpy")
+        )
+        + "\n"
+    )
+    for threads in options.threads if set(options.groups) - {"E"} else []:
+        report_warm(cases, options, threads)
+    if "E" in options.groups:
+        report_cold(cases, options, options.threads[0])
+    print(on_cpus([options.build / "bench/cpp/eager_overhead"], 1))
+
+
+if __name__ == "__main__":
+    main()
