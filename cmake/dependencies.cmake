@@ -31,3 +31,7 @@ plait_find_package(TBB libtbb-dev tbb tbb-devel)
 plait_find_package(fmt libfmt-dev fmt fmt)
 plait_find_library(protozero protozero/pbf_reader.hpp "" libprotozero-dev protozero protozero)
 plait_find_library(libzip zip.h zip libzip-dev libzip libzip)
+
+# Kernels are built for AVX-512, AVX2, NEON and one baseline. Of Highway's bits, this keeps
+# HWY_AVX3 (8), HWY_AVX2 (9), the NEON targets (28, 29), and HWY_EMU128 and HWY_SCALAR (61, 62).
+set(plait_simd_targets "HWY_DISABLED_TARGETS=~0x6000000030000300LL")

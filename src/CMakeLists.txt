@@ -16,8 +16,5 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
 endif()
 
-# Kernels are built for AVX-512, AVX2, NEON and one baseline. Of Highway's bits, these keep
-# HWY_AVX3 (8), HWY_AVX2 (9), the NEON targets (28, 29) and HWY_EMU128 and HWY_SCALAR (61, 62).
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)
-set_source_files_properties(${simd_sources} PROPERTIES
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~0x6000000030000300LL")
+set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS ${plait_simd_targets})

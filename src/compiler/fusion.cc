@@ -58,7 +58,7 @@ class Fuser {
     result_.block_of.resize(graph.nodes.size(), -1);
     result_.is_stored.resize(graph.nodes.size());
     result_.first_walk.resize(graph.nodes.size());
-    result_.walks.reserve(graph.nodes.size());
+    result_.walks.reserve(2 * graph.nodes.size());
     blocks_.reserve(graph.nodes.size() / 4);
   }
 
@@ -242,7 +242,7 @@ class Fuser {
 
   const ir::Graph& graph_;
   Partition result_;
-  std::vector<Growing> blocks_;
+  memory::Vector<Growing> blocks_;
   /// Whether a node has one value for the whole of its block's reduced axes.
   std::vector<bool> is_folded_;
 };

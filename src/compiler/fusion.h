@@ -36,12 +36,12 @@ struct Partition {
   }
   const Walk& result_walk(NodeId node) const { return walks[first_walk[node]]; }
 
-  std::vector<Block> blocks;
+  memory::Vector<Block> blocks;
   /// For each node: its block or -1, and whether its result must be in memory.
   std::vector<std::int32_t> block_of;
   std::vector<bool> is_stored;
   std::vector<std::int32_t> first_walk;
-  std::vector<Walk> walks;
+  memory::Vector<Walk> walks;
 };
 
 /// Whether a tile program takes this input as a number in an instruction, and not from memory.

@@ -95,10 +95,12 @@ class ProgramWriter {
 struct Recipe {
   std::uint64_t hash() const {
     std::uint64_t hash = node ? node->op.hash() : 0;
-    for (const std::int64_t size : node ? node->type.shape() : program->shape) hash = mix_hash(hash, size);
+    for (const std::int64_t size : node ? node->type.shape() : program->shape)
+      hash = mix_hash(hash, size);
     for (const ArrayType* input : inputs) hash = mix_hash(hash, input->layout.offset);
     if (!program) return hash;
-    for (const TileProgram::Access& access : program->accesses) hash = mix_hash(hash, access.offset);
+    for (const TileProgram::Access& access : program->accesses)
+      hash = mix_hash(hash, access.offset);
     for (const TileProgram::Instruction& instruction : program->code) {
       hash = mix_hash(hash, instruction.value.bits() + static_cast<int>(instruction.function));
     }
@@ -109,13 +111,15 @@ struct Recipe {
     if (device != other.device || program != other.program || !node != !other.node) return false;
     const auto are_equal = [](const ArrayType* a, const ArrayType* b) { return *a == *b; };
     return !node || (node->op == other.node->op && node->type == other.node->type &&
-                     std::equal(inputs.begin(), inputs.end(), other.inputs.begin(), other.inputs.end(), are_equal));
+                     std::equal(inputs.begin(), inputs.end(), other.inputs.begin(),
+                                other.inputs.end(), are_equal));
   }
 
   std::shared_ptr<const Kernel> prepare() const {
     const Backend& backend = backend_of(device);
     if (!node) return backend.prepare(*program);
-    return program ? backend.prepare(node->op, inputs, node->type, *program) : backend.prepare(node->op, inputs, node->type);
+    return program ? backend.prepare(node->op, inputs, node->type, *program)
+                   : backend.prepare(node->op, inputs, node->type);
   }
 
   Device device;
@@ -126,7 +130,8 @@ struct Recipe {
 
 }  // namespace
 
-std::vector<Step> lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment) {
+std::vector<Step> lower(const ir::Graph& graph, const Partition& partition,
+                        const BufferAssignment& assignment) {
   const auto hash = [](const Recipe& recipe) { return recipe.hash(); };
   std::unordered_map<Recipe, std::shared_ptr<const Kernel>, decltype(hash)> kernels;
   std::vector<Step> steps;
@@ -137,10 +142,12 @@ std::vector<Step> lower(const ir::Graph& graph, const Partition& partition, cons
     if (const NodeId id = block.space ? block.space->product : block.members[0]; id >= 0) {
       recipe.node = &graph[id];
       recipe.inputs = graph.input_types(graph[id]);
-      for (const NodeId input : graph[id].inputs) step.buffers.push_back(assignment.buffer_of[graph[input].root]);
+      for (const NodeId input : graph[id].inputs)
+        step.buffers.push_back(assignment.buffer_of[graph[input].root]);
       if (!block.space) step.buffers.push_back(assignment.buffer_of[id]);
     }
-    if (block.space) recipe.program = ProgramWriter(graph, partition, assignment, block, step).write();
+    if (block.space)
+      recipe.program = ProgramWriter(graph, partition, assignment, block, step).write();
     const auto [entry, is_new] = kernels.try_emplace(std::move(recipe));
     if (is_new) entry->second = entry->first.prepare();
     step.kernel = entry->second;

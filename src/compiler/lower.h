@@ -12,8 +12,9 @@ struct Step {
   std::int64_t scratch_offset = 0;
 };
 
-/// A step for each block. Blocks that differ only in their buffers, as a model's layers do, share one
-/// kernel.
-std::vector<Step> lower(const ir::Graph& graph, const Partition& partition, const BufferAssignment& assignment);
+/// A step for each block. Blocks that differ only in their buffers, as a model's layers do, share
+/// one kernel.
+std::vector<Step> lower(const ir::Graph& graph, const Partition& partition,
+                        const BufferAssignment& assignment);
 
 }  // namespace plait

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 namespace plait::memory {
 
@@ -21,6 +22,22 @@ struct Pooled {
   static void* operator new(std::size_t bytes) { return allocate(bytes); }
   static void operator delete(void* object, std::size_t bytes) { release(object, bytes); }
 };
+
+template <class T>
+struct Allocator {
+  using value_type = T;
+  Allocator() = default;
+  template <class Other>
+  Allocator(const Allocator<Other>&) {}
+
+  T* allocate(std::size_t count) { return static_cast<T*>(memory::allocate(count * sizeof(T))); }
+  void deallocate(T* items, std::size_t count) { release(items, count * sizeof(T)); }
+  bool operator==(const Allocator&) const = default;
+};
+
+/// For the large lists that each new plan makes and drops.
+template <class T>
+using Vector = std::vector<T, Allocator<T>>;
 
 /// Owns one block.
 class Block {

@@ -34,20 +34,21 @@ void detail::check_nesting(int depth) {
   if (depth > max_nesting) fail<ValueError>("a value is nested more than {} deep", max_nesting);
 }
 
-Tuple::Tuple(std::string_view tag, std::size_t capacity) {
-  std::string name(tag);
-  header_ = detail::Ref(new (::operator new(sizeof(Header) + capacity * sizeof(Value))) Header);
-  header_->tag = std::move(name);
+detail::Ref<Tuple::Header> Tuple::allocate(std::string_view tag, std::size_t capacity) {
+  detail::Ref header(new (::operator new(sizeof(Header) + capacity * sizeof(Value))) Header);
+  header->tag = tag;
+  return header;
 }
 
 // The size counts the fields that exist, so a copy that throws leaves a tuple that can be freed.
-Tuple::Tuple(std::string_view tag, std::span<Value> fields) : Tuple(tag, fields.size()) {
+Tuple::Tuple(std::string_view tag, std::span<Value> fields)
+    : header_(allocate(tag, fields.size())) {
   std::uninitialized_move(fields.begin(), fields.end(), header_->fields());
   header_->size = fields.size();
 }
 
 Tuple::Tuple(std::string_view tag, std::initializer_list<Value> fields)
-    : Tuple(tag, fields.size()) {
+    : header_(allocate(tag, fields.size())) {
   std::uninitialized_copy(fields.begin(), fields.end(), header_->fields());
   header_->size = fields.size();
 }

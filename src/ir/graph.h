@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/allocator.h"
 #include "ir/primitives.h"
 
 namespace plait {
@@ -53,7 +54,7 @@ struct Graph {
   /// Graphviz source for the live nodes.
   std::string to_dot() const;
 
-  std::vector<Node> nodes;
+  memory::Vector<Node> nodes;
   /// An input's lowest element has offset 0, so a graph serves arrays at any offset.
   std::vector<Input> inputs;
   std::vector<NodeId> outputs;

@@ -1,8 +1,10 @@
 // Elementwise operators and reductions.
 
+#include "core/element.h"
 #include "onnx/operator.h"
 #include "onnx/tensor_reader.h"
 #include "plait/nn/functions.h"
+#include "plait/ops/creation.h"
 #include "plait/ops/movement.h"
 #include "plait/ops/reduction.h"
 
@@ -74,6 +76,18 @@ Array exact_mean(const Array& x, const Axes& axes, bool keep_dims) {
   return mean(is_kind(x.dtype(), Kind::floating) ? x : astype(x, float64), axes, keep_dims);
 }
 
+/// ONNX gives the extreme of nothing a value: the far end of the dtype's range.
+template <bool IsMax>
+Array extreme(const Array& x, const Axes& axes, bool keep_dims) {
+  if (x.size() > 0) return IsMax ? max(x, axes, keep_dims) : min(x, axes, keep_dims);
+  const Scalar end = with_element_type(x.dtype(), []<class T>(T) -> Scalar {
+    using Limits = std::numeric_limits<T>;
+    if (Limits::has_infinity) return IsMax ? -Limits::infinity() : Limits::infinity();
+    return IsMax ? Limits::min() : Limits::max();
+  });
+  return full_like(sum(x, axes, keep_dims), end, x.dtype());
+}
+
 template <Array (*F)(const Array&, std::optional<int>, bool)>
 Results arg_reduction(const Call& call) {
   const int axis = call.axis(0, call[0].ndim());
@@ -125,9 +139,9 @@ constexpr auto operators = std::to_array<Operator>({
     {"Or", binary<logical_or>},
     {"Pow", power},
     {"Reciprocal", [](const Call& c) -> Results { return 1 / c[0]; }},
-    {"ReduceMax", reduction<max>, Operator::all_but_first},
+    {"ReduceMax", reduction<extreme<true>>, Operator::all_but_first},
     {"ReduceMean", reduction<exact_mean>, Operator::all_but_first},
-    {"ReduceMin", reduction<min>, Operator::all_but_first},
+    {"ReduceMin", reduction<extreme<false>>, Operator::all_but_first},
     {"ReduceSum", reduction<sum>, Operator::all_but_first},
     {"Relu", unary<nn::relu>},
     {"Sigmoid", unary<nn::sigmoid>},

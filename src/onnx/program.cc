@@ -4,18 +4,10 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/storage.h"
-#include "ops/tracer.h"
-
 namespace plait::onnx {
 namespace {
 
 constexpr std::int64_t oldest_opset = 7;
-
-/// A trace takes an array that can never change as a constant.
-void freeze(const Array& x) {
-  if (!x.is_read_only()) x.body().storage->make_read_only();
-}
 
 }  // namespace
 
@@ -23,14 +15,16 @@ Program::Program(ModelProto model) : model_(std::move(model)) {
   refuse_unsupported();
   resolve_names();
   find_known_values();
+  number_kinds();
 
+  KnownValues known;
   for (std::size_t slot = 0; slot < model_.initializers.size(); ++slot) {
     if (!is_known_[slot]) parameters_.push_back(model_.initializers[slot]);
-    if (is_known_[slot]) freeze(stored_[slot]);
+    if (is_known_[slot]) stored_[slot] = known.adopt(stored_[slot]);
   }
   const auto has_no_inputs = [](const Step& step) { return step.inputs.empty(); };
   for (const Step& step : steps_) {
-    if (has_no_inputs(step)) run(step, stored_);
+    if (has_no_inputs(step)) run(step, stored_, known);
   }
   std::erase_if(steps_, has_no_inputs);
 }
@@ -113,18 +107,41 @@ void Program::find_known_values() {
   }
 }
 
-void Program::run(const Step& step, std::vector<Array>& values) const {
+void Program::number_kinds() {
+  const auto is_same = [](const auto& a, const auto& b) {
+    if (a.first != b.first || a.second.index() != b.second.index()) return false;
+    const auto* integer = std::get_if<std::int64_t>(&a.second);
+    const auto* integers = std::get_if<Dims>(&a.second);
+    return (integer && *integer == std::get<std::int64_t>(b.second)) ||
+           (integers && *integers == std::get<Dims>(b.second));
+  };
+  // Shape arithmetic has only a few kinds, so a bounded search finds them.
+  constexpr std::size_t max_searched = 64;
+  std::vector<const Step*> examples;
+  for (Step& step : steps_) {
+    step.kind = &step - steps_.data();
+    if (!step.is_known || step.inputs.empty()) continue;
+    const auto found = std::find_if(examples.begin(), examples.end(), [&](const Step* other) {
+      return other->op == step.op && other->outputs.size() == step.outputs.size() &&
+             std::ranges::equal(other->node->attributes, step.node->attributes, is_same);
+    });
+    if (found != examples.end()) step.kind = (*found)->kind;
+    if (found == examples.end() && examples.size() < max_searched) examples.push_back(&step);
+  }
+}
+
+void Program::run(const Step& step, std::vector<Array>& values, KnownValues& known) const {
   SmallVector<const Array*, 8> inputs;
-  for (const Slot slot : step.inputs)
+  for (const Slot slot : step.inputs) {
     inputs.push_back(slot < 0 ? nullptr : stored_[slot].is_null() ? &values[slot] : &stored_[slot]);
-  std::optional<Tracer::Pause> pause;
-  if (step.is_known) pause.emplace();
+  }
+  const auto compute = [&] { return step.op->run({*step.node, model_.opset, inputs}); };
   try {
-    Results results = step.op->run({*step.node, model_.opset, inputs});
+    Results results = step.is_known
+                          ? known.find(step.kind, step.op->reads_shape_only, inputs, compute)
+                          : compute();
     for (std::size_t i = 0; i < step.outputs.size(); ++i) {
-      if (step.outputs[i] < 0) continue;
-      if (step.is_known) freeze(results[i]);
-      values[step.outputs[i]] = std::move(results[i]);
+      if (step.outputs[i] >= 0) values[step.outputs[i]] = std::move(results[i]);
     }
   } catch (Error& error) {
     error.add_context(text(R"({} node "{}")", step.node->op_type,
@@ -135,11 +152,11 @@ void Program::run(const Step& step, std::vector<Array>& values) const {
 
 std::vector<Array> Program::evaluate(std::vector<Array> inputs) const {
   std::vector<Array> values(stored_.size());
+  KnownValues known;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (is_known_input(i)) freeze(inputs[i]);
-    values[input_slots_[i]] = std::move(inputs[i]);
+    values[input_slots_[i]] = is_known_input(i) ? known.adopt(inputs[i]) : std::move(inputs[i]);
   }
-  for (const Step& step : steps_) run(step, values);
+  for (const Step& step : steps_) run(step, values, known);
   std::vector<Array> outputs;
   for (const Slot slot : output_slots_)
     outputs.push_back(stored_[slot].is_null() ? values[slot] : stored_[slot]);

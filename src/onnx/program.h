@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "onnx/operator.h"
+#include "onnx/known_values.h"
 
 namespace plait::onnx {
 
@@ -31,12 +31,15 @@ class Program {
     SmallVector<Slot, 4> inputs;
     SmallVector<Slot, 1> outputs;
     bool is_known = false;
+    /// Known steps that do the same to their inputs have the same number here.
+    std::int64_t kind = 0;
   };
 
   void refuse_unsupported() const;
   void resolve_names();
   void find_known_values();
-  void run(const Step& step, std::vector<Array>& values) const;
+  void number_kinds();
+  void run(const Step& step, std::vector<Array>& values, KnownValues& known) const;
 
   ModelProto model_;
   std::vector<Step> steps_;

@@ -16,7 +16,7 @@ void accumulate(Array& total, Array gradient) {
 }
 
 /// Rules pass arrays on and broadcast them, but users write to the gradients that they are given.
-Array unshared(Array gradient) {
+Array unshared(const Array& gradient) {
   const detail::Body& body = gradient.body();
   const std::uint32_t holders = body.base ? 2 : 1;
   const bool is_sole =
@@ -98,7 +98,7 @@ void run_backward(std::span<const Seed> seeds, const BackpropId& id, bool keep_g
   }
   for (auto& [cell, gradient] : arrivals) {
     Array& total = cell->get();
-    total = total.is_null() ? unshared(std::move(gradient)) : total + gradient;
+    total = total.is_null() ? unshared(gradient) : total + gradient;
   }
 }
 

@@ -29,7 +29,7 @@ class PLAIT_API Array {
   Array& operator=(const Array&) & = default;
   Array& operator=(Array&&) & noexcept = default;
   /// Writes to a temporary, such as the view `a[i]`.
-  void operator=(const Operand& value) && { assign(value); }  // NOLINT(*-assign-operator)
+  void operator=(const Operand& value) && { assign(value); }
 
   bool is_null() const { return !body_; }
   /// Whether both are handles to the same array, like Python's `is`.

@@ -17,7 +17,7 @@ class PLAIT_API Scalar {
       bits_ = std::bit_cast<std::int64_t>(static_cast<double>(value));
       dtype_ = float64;
     } else {
-      bits_ = static_cast<std::int64_t>(value);  // NOLINT(bugprone-signed-char-misuse)
+      bits_ = static_cast<std::int64_t>(value);
       dtype_ = std::is_same_v<T, bool> ? bool_ : int64;
       if (std::is_unsigned_v<T> && bits_ < 0) dtype_ = uint64;
     }

@@ -150,7 +150,7 @@ class SmallVector {
   T* data_ = local();
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = N;
-  alignas(T) std::byte local_[N * sizeof(T)];  // NOLINT(bugprone-sizeof-expression)
+  alignas(T) std::byte local_[N * sizeof(T)];
 };
 
 }  // namespace plait

@@ -38,7 +38,7 @@ class PLAIT_API Tuple {
     std::size_t size = 0;
     Header* next_to_destroy = nullptr;
   };
-  Tuple(std::string_view tag, std::size_t capacity);
+  static detail::Ref<Header> allocate(std::string_view tag, std::size_t capacity);
 
   detail::Ref<Header> header_;
 };

@@ -35,9 +35,6 @@ PLAIT_API Array from_memory(const std::shared_ptr<void>& first, const Shape& sha
 
 namespace detail {
 
-template <class T>
-using List = std::initializer_list<T>;
-
 /// Gathers the numbers of nested lists, and checks that the lists make a shape.
 class PLAIT_API NestedLists {
  public:
@@ -84,15 +81,16 @@ Array asarray(const std::vector<T>& values) {
 
 /// Nested braces, as in `asarray({{1.f, 2.f}, {3.f, 4.f}})`. They keep their element type.
 template <detail::Number T>
-Array asarray(detail::List<T> values, DType dtype = dtype_of<T>) {
+Array asarray(std::initializer_list<T> values, DType dtype = dtype_of<T>) {
   return detail::NestedLists().read(values).finish(dtype);
 }
 template <detail::Number T>
-Array asarray(detail::List<detail::List<T>> values, DType dtype = dtype_of<T>) {
+Array asarray(std::initializer_list<std::initializer_list<T>> values, DType dtype = dtype_of<T>) {
   return detail::NestedLists().read(values).finish(dtype);
 }
 template <detail::Number T>
-Array asarray(detail::List<detail::List<detail::List<T>>> values, DType dtype = dtype_of<T>) {
+Array asarray(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values,
+              DType dtype = dtype_of<T>) {
   return detail::NestedLists().read(values).finish(dtype);
 }
 

@@ -16,6 +16,7 @@ namespace {
 // length of a running sum, and so its rounding error.
 constexpr std::int64_t max_block_depth = 512;
 constexpr std::int64_t max_block_rows = 256;
+constexpr std::int64_t min_private_rows = 32;
 
 /// The same offsets in as few axes as can give them, and at least one.
 Layout merged(const Layout& layout) {
@@ -104,15 +105,18 @@ std::int64_t ProductRunner::panel_columns(std::int64_t panel) const {
 }
 
 /// As many as fit, unless the threads could then not have equal shares.
-std::int64_t ProductRunner::rows_per_block() const {
+std::int64_t ProductRunner::rows_per_block(bool is_packed) const {
   const std::int64_t threads = cycles_ < min_parallel_cycles ? 1 : get_num_threads();
   const std::int64_t others = batches_ * panels_;
-  std::int64_t blocks = divide_up(rows_, max_block_rows - loops_.tile_rows);
+  std::int64_t blocks = divide_up(rows_, max_block_rows);
+  // A thread that keeps the same rows from step to step finds them in its own cache. That is worth
+  // every thread reading all of `b`, but not every thread packing it.
+  if (is_packed && rows_ >= min_private_rows * threads) blocks = round_up(blocks, threads);
   while (others * blocks % threads != 0 && others * blocks < 8 * threads &&
          rows_ / blocks >= 4 * loops_.tile_rows) {
     ++blocks;
   }
-  return round_up(divide_up(rows_, blocks), loops_.tile_rows);
+  return divide_up(rows_, blocks);
 }
 
 /// Copies `count` rows of a panel, from `first`, to whole vectors that follow one another.
@@ -206,7 +210,7 @@ void ProductRunner::run_task(const Task& task, const std::byte* a, const std::by
 
 void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) const {
   const std::shared_ptr<const memory::Block> packed = packed_weights(b);
-  const std::int64_t block_rows = rows_per_block();
+  const std::int64_t block_rows = rows_per_block(packed != nullptr);
   const std::int64_t blocks = divide_up(rows_, block_rows);
   parallel_for(batches_ * blocks * panels_, cycles_, [&](std::int64_t begin, std::int64_t end) {
     std::array<std::int64_t, max_block_rows> row_offsets;

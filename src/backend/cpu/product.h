@@ -43,7 +43,7 @@ class ProductRunner {
   struct Task;
 
   std::int64_t panel_columns(std::int64_t panel) const;
-  std::int64_t rows_per_block() const;
+  std::int64_t rows_per_block(bool is_packed) const;
   void pack(const std::byte* b, std::int64_t panel, std::int64_t first, std::int64_t count,
             std::byte* out) const;
   std::shared_ptr<const memory::Block> packed_weights(const Buffer& b) const;

@@ -104,16 +104,19 @@ class Math {
     return where((x > 0) & (x < Limits::infinity()), result, special);
   }
 
-  /// x P(x^2) / Q(x^2), fitted on [0, 3.92] to a relative error of 2e-8. Past that it rounds to 1.
+  /// x + x P(x^2) below 1, and 1 - Q(x - 1)^8 from there to 4, past which it rounds to 1. Both are
+  /// minimax fits, to an error of 2e-8 or less.
   static V erf(V x) {
     if constexpr (is_single) {
-      constexpr std::array p{1.12837915,    0.190407287,    0.0527488362,
-                             0.00376565356, 0.000284883792, 2.05008403e-06};
-      constexpr std::array q{1.0,          0.502076805,   0.114109455,
-                             0.0149692895, 0.00116254486, 3.80917374e-05};
+      constexpr std::array p{0.128379166,   -0.376126258,    0.112835851,   -0.026853811,
+                             0.00518832575, -0.000801017568, 7.85379856e-05};
+      constexpr std::array q{0.793580197,  -0.261780068,   -0.0404414206, 0.0186295796,
+                             0.0028249296, -0.00157062368, 0.000149846527};
       const V size = abs(x);
-      const V ratio = size * polynomial(x * x, p) / polynomial(x * x, q);
-      return hn::CopySignToAbs(where((size > 3.92) | (ratio > 1), 1, ratio).raw, x.raw);
+      const V root = polynomial(where(size > 4, 3, size - 1), q);
+      const V fourth = (root * root) * (root * root);
+      const V near = multiply_add(size, polynomial(x * x, p), size);
+      return hn::CopySignToAbs(where(size < 1, near, multiply_add(-fourth, fourth, 1)).raw, x.raw);
     } else {
       return each([](T lane) { return std::erf(lane); }, x);
     }

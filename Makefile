@@ -1,0 +1,53 @@
+# Each target installs what it lacks, on Debian and Ubuntu. See docs/development.md.
+
+PRESET ?= develop
+DATA ?=
+BUILD := build/$(PRESET)
+PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
+PACKAGES := ccache cmake g++ libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhwy-dev \
+	libprotozero-dev libtbb-dev libzip-dev ninja-build python3-dev python3-venv zlib1g-dev
+SOURCES = $(shell find bench cli examples include python src tests -name '*.h' -o -name '*.cc')
+export PYTHONPATH := $(CURDIR)/$(BUILD)/python
+
+.PHONY: build configure run test peers test-models bench lint format
+
+build: configure
+	cmake --build --preset $(PRESET)
+
+configure:
+	@scripts/install-packages $(PACKAGES)
+	@scripts/make-venv .venv requirements-dev.txt
+	@cmake --preset $(PRESET) --log-level=WARNING >/dev/null
+
+run: configure
+	@$(if $(DATA),,scripts/install-packages dataset-fashion-mnist)
+	cmake --build --preset $(PRESET) --target fashion_mnist
+	$(BUILD)/examples/fashion_mnist $(if $(DATA),"$(DATA)")
+
+test: build
+	ctest --preset $(PRESET)
+	.venv/bin/python -m pytest -q
+
+peers:
+	@scripts/make-venv "$(PEERS)" bench/requirements.txt
+
+test-models: build peers
+	"$(PEERS)/bin/python" -m pytest -q tests/models
+
+bench: build peers
+	"$(PEERS)/bin/python" bench/run.py --build $(BUILD) $(ARGS)
+
+lint: build
+	@scripts/install-packages clang-format clang-tidy
+	@clang-format --dry-run --Werror $(SOURCES)
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy -p plait
+	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy bench scripts
+	.venv/bin/python scripts/tidy.py $(BUILD)
+
+format: configure
+	@scripts/install-packages clang-format
+	@clang-format -i $(SOURCES)
+	.venv/bin/ruff check --select I --fix
+	.venv/bin/ruff format

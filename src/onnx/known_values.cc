@@ -1,0 +1,45 @@
+#include "onnx/known_values.h"
+
+#include <cstring>
+
+#include "core/arithmetic.h"
+#include "core/storage.h"
+#include "ops/tracer.h"
+
+namespace plait::onnx {
+
+std::size_t KnownValues::Hash::operator()(const Dims& key) const {
+  std::uint64_t hash = 0;
+  for (const std::int64_t word : key) hash = mix_hash(hash, word);
+  return hash;
+}
+
+Array KnownValues::adopt(const Array& x) {
+  if (!x.is_read_only()) x.body().storage->make_read_only();
+  constexpr std::int64_t max_bytes = 64;
+  const std::int64_t bytes = x.size() * item_size(x.dtype());
+  if (x.ndim() > 1 || bytes > max_bytes || !x.layout().is_row_major()) return x;
+  Dims key{static_cast<std::int64_t>(x.dtype()), x.ndim() == 0 ? -1 : x.size()};
+  key.resize(2 + divide_up(bytes, sizeof(std::int64_t)));
+  std::memcpy(key.data() + 2, read_on_host(x, "run"), bytes);
+  return by_content_.try_emplace(std::move(key), x).first->second;
+}
+
+Results KnownValues::find(std::int64_t kind, bool reads_shape_only,
+                          std::span<const Array* const> inputs, FunctionRef<Results()> compute) {
+  // Every known array lives as long as this does, so its address names it.
+  Dims key{kind};
+  for (const Array* input : inputs) {
+    if (input && reads_shape_only) key.append(input->shape().begin(), input->shape().end());
+    key.push_back(
+        input && !reads_shape_only ? reinterpret_cast<std::intptr_t>(input->handle().get()) : -1);
+  }
+  if (const auto found = by_inputs_.find(key); found != by_inputs_.end()) return found->second;
+
+  const Tracer::Pause pause;
+  Results results = compute();
+  for (Array& result : results) result = adopt(result);
+  return by_inputs_.emplace(std::move(key), std::move(results)).first->second;
+}
+
+}  // namespace plait::onnx
