@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(plait VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_SHARED_LIBS "Build libplait as a shared library" ON)
+option(PLAIT_LINALG "Build plait::linalg, with the linalg and fft namespaces" ON)
 option(PLAIT_CLI "Build the plait command" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_PYTHON "Build the Python module" OFF)
 option(PLAIT_DEVELOP "Build the tests, examples and benchmarks" OFF)

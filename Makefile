@@ -5,11 +5,12 @@ DATA ?=
 BUILD := build/$(PRESET)
 PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
 PACKAGES := ccache cmake g++ libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhwy-dev \
-	libprotozero-dev libtbb-dev libzip-dev ninja-build python3-dev python3-venv zlib1g-dev
+	libkissfft-dev liblapacke-dev libopenblas0-serial libprotozero-dev librandom123-dev libtbb-dev \
+	libzip-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev
 SOURCES = $(shell find bench cli examples include python src tests -name '*.h' -o -name '*.cc')
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: build configure run test peers test-models bench lint format
+.PHONY: build configure run test peers test-models bench sweep lint format
 
 build: configure
 	cmake --build --preset $(PRESET)
@@ -36,6 +37,9 @@ test-models: build peers
 
 bench: build peers
 	"$(PEERS)/bin/python" bench/run.py --build $(BUILD) $(ARGS)
+
+sweep: build peers
+	"$(PEERS)/bin/python" bench/sweep.py $(ARGS)
 
 lint: build
 	@scripts/install-packages clang-format clang-tidy

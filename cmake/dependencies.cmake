@@ -29,6 +29,8 @@ endfunction()
 plait_find_package(hwy libhwy-dev highway libhwy)
 plait_find_package(TBB libtbb-dev tbb tbb-devel)
 plait_find_package(fmt libfmt-dev fmt fmt)
+plait_find_package(nlohmann_json nlohmann-json3-dev nlohmann-json nlohmann_json)
+plait_find_library(Random123 Random123/philox.h "" librandom123-dev random123 random123)
 plait_find_library(protozero protozero/pbf_reader.hpp "" libprotozero-dev protozero protozero)
 plait_find_library(libzip zip.h zip libzip-dev libzip libzip)
 

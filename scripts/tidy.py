@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ TIDY = [
     "--extra-arg=-Wno-unknown-warning-option",
     "--extra-arg=-Wno-ignored-optimization-argument",
 ]
+# Flags of GCC's that Clang refuses.
+LEFT_OUT = {"-fcx-limited-range"}
 
 
 @functools.cache
@@ -49,7 +52,9 @@ def main(build: Path) -> int:
             key.update(digest(path))
         mark = PASSED / key.hexdigest()
         if not mark.exists():
-            run = subprocess.run([*TIDY, "-p", build, source], capture_output=True, text=True)
+            flags = [flag for flag in shlex.split(entry["command"])[1:] if flag not in LEFT_OUT]
+            command = [*TIDY, source, "--", *(flag for flag in flags if flag != entry["file"])]
+            run = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True)
             print(f"clang-tidy {source.relative_to(ROOT)}\n{run.stdout}", end="", flush=True)
             if run.returncode != 0:
                 return False

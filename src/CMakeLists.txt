@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX /src/linalg/)
 add_library(plait ${sources})
 add_library(plait::plait ALIAS plait)
 
@@ -6,7 +7,8 @@ target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(plait PRIVATE hwy::hwy TBB::tbb fmt::fmt plait::protozero plait::libzip)
+target_link_libraries(plait PRIVATE hwy::hwy hwy::hwy_contrib TBB::tbb fmt::fmt
+  nlohmann_json::nlohmann_json plait::Random123 plait::protozero plait::libzip)
 target_compile_definitions(plait PRIVATE PLAIT_BUILDING PLAIT_VERSION="${PROJECT_VERSION}")
 # Integers wrap, and a multiply-add is fused only where the source asks for one.
 target_compile_options(plait PRIVATE -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
@@ -18,3 +20,15 @@ endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS ${plait_simd_targets})
+
+# From 2.35 on, glibc has vector forms of the rarely used maths functions on x86-64.
+include(CheckLibraryExists)
+check_library_exists(mvec _ZGVeN16v_acoshf "" PLAIT_HAS_LIBMVEC)
+if(PLAIT_HAS_LIBMVEC)
+  target_compile_definitions(plait PRIVATE PLAIT_LIBMVEC)
+  target_link_libraries(plait PRIVATE mvec)
+endif()
+
+if(PLAIT_LINALG)
+  add_subdirectory(linalg)
+endif()

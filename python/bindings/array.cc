@@ -1,48 +1,40 @@
-// The `Array` class, but for its operators and gradients.
+// The `Array` class: its attributes, and Python's protocols.
+
+#include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
+
+#include <tuple>
 #include "buffers.h"
+#include "dlpack.h"
 
 namespace plait::python {
 namespace {
 
-/// As Python does, clamps an integer that is too large.
-std::optional<std::int64_t> slice_part(nb::handle part) {
-  if (part.is_none()) return std::nullopt;
-  const Py_ssize_t value = PyNumber_AsSsize_t(part.ptr(), nullptr);
-  if (PyErr_Occurred()) throw nb::python_error();
-  return value;
+/// Takes the elements of one sub-array from `next`.
+template <class T>
+nb::object nested_lists(const T*& next, std::span<const std::int64_t> shape) {
+  if (shape.empty()) return from_number(*next++);
+  nb::object list = nb::steal(PyList_New(shape[0]));
+  if (!list) throw nb::python_error();
+  for (Py_ssize_t i = 0; i < shape[0]; ++i)
+    PyList_SET_ITEM(list.ptr(), i, nested_lists(next, shape.subspan(1)).release().ptr());
+  return list;
 }
 
-Index index_from(nb::handle term) {
-  if (term.is_none()) return newaxis;
-  if (term.is(Py_Ellipsis)) return ellipsis;
-  if (PySlice_Check(term.ptr())) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(term.ptr());
-    return Slice{slice_part(slice->start), slice_part(slice->stop),
-                 slice_part(slice->step).value_or(1)};
-  }
-  const Array array = PyLong_Check(term.ptr()) ? Array() : as_array(term);
-  const bool is_integer = array.is_null()
-                              ? PyIndex_Check(term.ptr()) && !PyBool_Check(term.ptr())
-                              : array.ndim() == 0 && is_kind(array.dtype(), Kind::integer);
-  if (!is_integer)
-    throw IndexError(
-        "an index must be an integer, a slice, ... or None. To index with an array, use take");
-  return slice_part(term).value();
-}
-
-Array subscript(const Array& self, nb::handle key) {
-  if (!nb::isinstance<nb::tuple>(key)) return self[index_from(key)];
-  SmallVector<Index, 6> indices;
-  for (const nb::handle term : key) indices.push_back(index_from(term));
-  return self.view(indices);
-}
-
-nb::object to_list(const Array& array) {
+nb::typed<nb::object, nb::any> to_list(const Array& array) {
+  const auto through = [&]<class T>(T) {
+    const std::vector<T> elements = array.to_vector<T>();
+    const T* next = elements.data();
+    return nested_lists(next, array.shape());
+  };
   if (array.ndim() == 0) return from_number(array.item());
-  check_exportable(array);
-  return nb::module_::import_("numpy").attr("asarray")(array).attr("tolist")();
+  if (array.dtype() == bool_)
+    return nb::module_::import_("numpy").attr("asarray")(array).attr("tolist")();
+  if (is_kind(array.dtype(), Kind::integer))
+    return array.dtype() == uint64 ? through(std::uint64_t{}) : through(std::int64_t{});
+  return is_kind(array.dtype(), Kind::floating) ? through(double{})
+                                                : through(std::complex<double>());
 }
 
 nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
@@ -51,76 +43,138 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
   return copy.is(Py_True) ? shared.attr("copy")() : shared;
 }
 
+/// NumPy's `real` and `imag` are views. Where Plait's is a copy, a write to it must not pass
+/// unseen.
+template <Array (*Take)(const Array&)>
+Array part(const Array& self) {
+  Array result = Take(self);
+  if (!result.is_traced() && !result.body().base) detail::freeze(result);
+  return result;
+}
+
 std::int64_t length(const Array& self) {
   if (self.ndim() == 0) throw TypeError("an array of no axes has no length");
   return self.shape(0);
 }
 
-}  // namespace
+using PickleState = std::tuple<nb::bytes, Shape, DType>;
 
-nb::class_<Array> bind_array(nb::module_& m) {
-  static std::array slots{PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_buffer)},
-                          PyType_Slot{Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
-                          PyType_Slot{0, nullptr}};
-  nb::class_<Array> array(m, "Array", nb::type_slots(slots.data()),
-                          "An N-dimensional array. `asarray` makes one.");
-  nb::implicitly_convertible<ArrayLike, Array>();
-  array.attr("__array_priority__") = 100;  // So that `ndarray + array` comes here.
+PickleState pickled(const Array& self) {
+  const Array dense = self.is_contiguous() ? self : self.copy();
+  return {nb::bytes(dense.share_memory().get(), dense.nbytes()), self.shape(), self.dtype()};
+}
 
-  array
-      .def(
-          "__init__", [](Array* self, const ArrayLike& source) { new (self) Array(source.array); },
-          "source"_a)
-      .def_prop_ro("dtype", &Array::dtype)
-      .def_prop_ro("device", [](const Array& self) { return to_string(self.device()); })
+void unpickle(Array* self, const PickleState& state) {
+  const auto& [bytes, shape, dtype] = state;
+  new (self)
+      Array(from_bytes({static_cast<const std::byte*>(bytes.data()), bytes.size()}, shape, dtype));
+}
+
+/// A copy that is a leaf if the original requires a gradient, as parameters must be.
+Array detached_copy(const Array& self) {
+  Array result = astype(stop_gradient(self), self.dtype());
+  return self.is_grad_required() ? result.require_grad() : result;
+}
+
+void bind_attributes(nb::class_<Array>& array) {
+  array.def_prop_ro("dtype", &Array::dtype)
+      .def_prop_ro("device", &Array::device)
       .def_prop_ro("shape", [](const Array& self) { return self.shape(); })
       .def_prop_ro("ndim", &Array::ndim)
       .def_prop_ro("size", &Array::size)
-      .def_prop_ro("mT", matrix_transpose)
-      .def_prop_ro("T",
-                   [](const Array& self) {
-                     return permute_dims(self, {1, 0});
-                   })
+      .def_prop_ro("itemsize", &Array::itemsize)
+      .def_prop_ro("nbytes", &Array::nbytes)
+      .def_prop_ro(
+          "strides",
+          [](const Array& self) {
+            Dims bytes = self.layout().strides;
+            for (std::int64_t& stride : bytes) stride *= self.itemsize();
+            return bytes;
+          },
+          "In bytes, as in NumPy.")
+      .def_prop_ro("real", part<real>)
+      .def_prop_ro("imag", part<imag>)
+      .def("is_contiguous", &Array::is_contiguous, "order"_a = "C",
+           "Whether the elements lie without gaps, row-major or column-major.")
       .def(
           "to_device",
-          [](const Array& self, std::string_view device) {
+          [](const Array& self, std::string_view device, nb::handle) {
             return self.to_device(Device::parse(device));
           },
-          "device"_a)
+          "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+          "The array on a device, such as 'cpu'.")
       .def(
-          "item", [](const Array& self) { return self.item(); },
+          "item",
+          [](const Array& self) -> nb::typed<nb::object, nb::any> {
+            return from_number(self.item());
+          },
           "The only element, as a Python number.")
-      .def("tolist", to_list)
-      .def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("tolist", to_list, "The elements, as nested lists of Python numbers.");
+}
+
+void bind_protocols(nb::class_<Array>& array) {
+  array.def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def(
+          "__array_namespace__",
+          [](const Array&, std::optional<std::string_view> version) {
+            if (version && (version < "2021.12" || version > "2025.12"))
+              throw ValueError("Plait has the Array API standard of 2025.12");
+            return nb::module_::import_("plait");
+          },
+          nb::kw_only(), "api_version"_a = nb::none())
+      .def("__dlpack__", export_dlpack)
+      .def("__dlpack_device__",
+           [](const Array& self) {
+             return std::pair(self.device() == cpu ? 1 : 2, int{self.device().index});
+           })
+      .def("__getstate__", pickled)
+      .def("__setstate__", unpickle)
+      .def("__copy__", detached_copy)
+      .def("__deepcopy__", [](const Array& self, nb::handle) { return detached_copy(self); })
       .def("__bool__", &Array::item<bool>)
       .def("__float__", &Array::item<double>)
+      .def("__complex__",
+           [](const Array& self) { return Scalar(self.item<std::complex<double>>()); })
       .def("__int__", [](const Array& self) { return nb::int_(from_number(self.item())); })
       .def("__index__",
            [](const Array& self) {
              if (self.ndim() != 0 || !is_kind(self.dtype(), Kind::integer))
                throw TypeError("only an integer array of no axes is an index");
-             return self.item<std::int64_t>();
+             return nb::int_(from_number(self.item()));
            })
       .def("__len__", length)
       .def("__iter__",
            [](nb::handle self) {
              length(nb::cast<const Array&>(self));
-             return nb::steal<nb::iterator>(PySeqIter_New(self.ptr()));
+             return nb::steal<nb::typed<nb::iterator, Array>>(PySeqIter_New(self.ptr()));
            })
-      .def("__repr__", [](const Array& self) { return to_string(self); })
-      .def("__format__",
-           [](nb::handle self, const nb::str& format) {
-             const nb::object shown = nb::len(format) == 0 ? nb::str(self) : self.attr("item")();
-             return shown.attr("__format__")(format);
-           })
-      .def("__getitem__", subscript, "key"_a.none())
-      .def(
-          "__setitem__",
-          [](const Array& self, nb::handle key, nb::handle value) {
-            const Array array = as_array(value);
-            subscript(self, key) = array.is_null() ? to_array(value, self.dtype()) : array;
-          },
-          "key"_a.none(), "value"_a);
+      .def("__contains__", [](const Array& self,
+                              const OperandLike& value) { return any(self == value).item<bool>(); })
+      .def("__repr__", plait::repr)
+      .def("__str__", [](const Array& self) { return to_string(self); })
+      .def("__format__", [](nb::handle self, const nb::str& format) {
+        const nb::object shown = nb::len(format) == 0 ? nb::str(self) : self.attr("item")();
+        return shown.attr("__format__")(format);
+      });
+}
+
+}  // namespace
+
+nb::class_<Array> bind_array(nb::module_& m) {
+  std::vector<PyType_Slot> slots = operator_slots();
+  slots.insert(slots.end(), {{Py_bf_getbuffer, reinterpret_cast<void*>(export_buffer)},
+                             {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
+                             {0, nullptr}});
+  nb::class_<Array> array(m, "Array", nb::type_slots(slots.data()),
+                          "An N-dimensional array. `asarray` makes one.");
+  array_type = reinterpret_cast<PyTypeObject*>(array.ptr());
+  nb::implicitly_convertible<ArrayLike, Array>();
+  array.attr("__array_priority__") = 100;  // So that `ndarray + array` comes here.
+  array.def(
+      "__init__", [](Array* self, const ArrayLike& source) { new (self) Array(source.array); },
+      "source"_a);
+  bind_attributes(array);
+  bind_protocols(array);
   return array;
 }
 

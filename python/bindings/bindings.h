@@ -16,15 +16,56 @@ namespace plait::python {
 
 using namespace nb::literals;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using MaybeArray = std::optional<Array>;
+using MaybeDType = std::optional<DType>;
+using MaybeOperand = std::optional<OperandLike>;
+
+inline Array or_null(const MaybeArray& array) { return array.value_or(Array()); }
+inline std::optional<Operand> borrowed(const MaybeOperand& operand) {
+  return operand ? std::optional<Operand>(*operand) : std::nullopt;
+}
+
+template <class F>
+auto without_gil(F f) {
+  const nb::gil_scoped_release released;
+  return f();
+}
+
+/// Several arrays, as a tuple.
+using Arrays = nb::typed<nb::tuple, Array, nb::ellipsis>;
+Arrays to_tuple(std::vector<Array> arrays);
+
+/// Makes a named tuple class in a module, and gives the function that fills one.
+class NamedResult {
+ public:
+  NamedResult(nb::module_& m, const char* name, const char* fields);
+  nb::typed<nb::object, nb::any> operator()(std::vector<Array> arrays) const;
+
+ private:
+  nb::handle type_;
+};
 
 void bind_errors(nb::module_& m);
-void bind_types(nb::module_& m);
+void bind_dtypes(nb::module_& m);
 nb::class_<Array> bind_array(nb::module_& m);
+void bind_subscripts(nb::class_<Array>& array);
 void bind_pointwise(nb::module_& m, nb::module_& nn, nb::class_<Array>& array);
-void bind_functions(nb::module_& m);
+void bind_creation(nb::module_& m);
+void bind_manipulation(nb::module_& m, nb::class_<Array>& array);
+void bind_reductions(nb::module_& m, nb::class_<Array>& array);
+void bind_searching(nb::module_& m);
+void bind_linalg(nb::module_& m, nb::module_& linalg);
+void bind_fft(nb::module_& m);
+void bind_random(nb::module_& m);
+void bind_runtime(nb::module_& m);
 void bind_gradients(nb::module_& m, nb::class_<Array>& array);
 void bind_transforms(nb::module_& m);
 void bind_networks(nb::module_& nn, nb::module_& optim);
 void bind_files(nb::module_& m, nb::module_& onnx);
+
+/// The slots through which the operators of `Array` skip nanobind's dispatch.
+std::vector<PyType_Slot> operator_slots();
+/// Sets Python's error from the exception that is being handled.
+void set_python_error() noexcept;
 
 }  // namespace plait::python

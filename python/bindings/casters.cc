@@ -3,54 +3,99 @@
 #include <nanobind/stl/string.h>
 
 #include "buffers.h"
+#include "dlpack.h"
 
 namespace plait::python {
 namespace {
 
-void read_lists(nb::handle object, std::size_t depth, detail::NestedLists& lists) {
-  if (const std::optional<Scalar> number = as_number(object)) return lists.add(depth, *number);
-  if (nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object) ||
-      nb::isinstance(object, nb::handle(reinterpret_cast<PyObject*>(&PyRange_Type)))) {
-    lists.enter(depth, nb::len(object));
-    for (const nb::handle item : object) read_lists(item, depth + 1, lists);
-    return;
+bool is_sequence(nb::handle object) { return is_list(object) || PyRange_Check(object.ptr()); }
+
+/// Returns false on meeting an array.
+bool read_lists(nb::handle object, std::size_t depth, detail::NestedLists& lists) {
+  if (const std::optional<Scalar> number = as_number(object)) {
+    lists.add(depth, *number);
+    return true;
   }
-  const Array array = as_array(object);
-  if (array.is_null())
+  if (!is_sequence(object)) {
+    if (!as_array(object).is_null()) return false;
     throw TypeError("asarray: cannot make an array from " +
                     nb::cast<std::string>(nb::inst_name(object)));
-  if (array.ndim() == 0) return lists.add(depth, array.item());
-  throw TypeError("asarray: a list holds arrays. Join them with stack");
+  }
+  const nb::object items = nb::steal(PySequence_Fast(object.ptr(), ""));
+  if (!items) throw nb::python_error();
+  lists.enter(depth, PySequence_Fast_GET_SIZE(items.ptr()));
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.ptr()); ++i) {
+    if (!read_lists(PySequence_Fast_GET_ITEM(items.ptr(), i), depth + 1, lists)) return false;
+  }
+  return true;
+}
+
+/// Lists that hold arrays are stacked, so dtypes, gradients and traces carry through.
+Array stacked(nb::handle sequence, std::optional<DType> dtype) {
+  std::vector<OperandLike> items;
+  for (const nb::handle item : sequence) {
+    const std::optional<Scalar> number = as_number(item);
+    items.push_back(number ? OperandLike{{}, *number} : OperandLike{to_array(item, dtype), {}});
+  }
+  const DType common =
+      dtype.value_or(result_type(std::vector<Operand>(items.begin(), items.end())));
+  std::vector<Array> parts;
+  for (const auto& [array, number] : items)
+    parts.push_back(array.is_null() ? full({}, number, common) : astype(array, common, false));
+  return stack(parts);
 }
 
 }  // namespace
 
+nb::object from_array(Array array) {
+  nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(array_type));
+  new (nb::inst_ptr<Array>(object)) Array(std::move(array));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
 std::optional<Scalar> as_number(nb::handle object) {
+  if (Py_IS_TYPE(object.ptr(), array_type)) return std::nullopt;
+  if (PyLong_Check(object.ptr())) {
+    if (PyBool_Check(object.ptr())) return object.is(Py_True);
+    if (std::int64_t value = 0; nb::try_cast(object, value)) return value;
+    if (std::uint64_t value = 0; nb::try_cast(object, value)) return value;
+    throw ValueError("an integer does not fit in 64 bits");
+  }
   if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
-  if (PyBool_Check(object.ptr())) return object.is(Py_True);
-  if (!PyLong_Check(object.ptr())) return std::nullopt;
-  if (std::int64_t value = 0; nb::try_cast(object, value)) return value;
-  if (std::uint64_t value = 0; nb::try_cast(object, value)) return value;
-  throw ValueError("an integer does not fit in 64 bits");
+  if (PyComplex_Check(object.ptr()))
+    return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
+  return std::nullopt;
 }
 
 nb::object from_number(Scalar number) {
-  if (number.dtype() == bool_) return nb::bool_(number.as<bool>());
-  if (number.dtype() == float64) return nb::float_(number.as<double>());
-  return number.dtype() == uint64 ? nb::int_(number.as<std::uint64_t>()) : nb::int_(number.bits());
+  if (number.dtype() == bool_) return nb::bool_(number.bits() != 0);
+  if (number.dtype() == int64) return nb::int_(number.bits());
+  if (number.dtype() == uint64) return nb::int_(number.as<std::uint64_t>());
+  const auto real = std::bit_cast<double>(number.bits());
+  return nb::steal(
+      number.dtype() == float64
+          ? PyFloat_FromDouble(real)
+          : PyComplex_FromDoubles(real, std::bit_cast<double>(number.imaginary_bits())));
 }
 
 Array as_array(nb::handle object) {
-  if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
-  return PyObject_CheckBuffer(object.ptr()) ? import_buffer(object) : Array();
+  if (const Array* array = plait_array(object)) return *array;
+  if (is_list(object) || PyLong_Check(object.ptr()) || PyFloat_CheckExact(object.ptr())) return {};
+  try {
+    if (PyObject_CheckBuffer(object.ptr())) return import_buffer(object);
+  } catch (const nb::python_error& error) {
+    // A buffer cannot describe bfloat16 or float8, and DLPack can.
+    if (!error.matches(PyExc_BufferError) || !nb::hasattr(object, "__dlpack__")) throw;
+  }
+  return nb::hasattr(object, "__dlpack__") ? import_dlpack(object) : Array();
 }
 
 Array to_array(nb::handle object, std::optional<DType> dtype) {
   if (const Array array = as_array(object); !array.is_null())
     return astype(array, dtype.value_or(array.dtype()), false);
   detail::NestedLists lists;
-  read_lists(object, 0, lists);
-  return lists.finish(dtype);
+  return read_lists(object, 0, lists) ? lists.finish(dtype) : stacked(object, dtype);
 }
 
 }  // namespace plait::python

@@ -9,21 +9,58 @@ namespace nb = nanobind;
 
 namespace plait::python {
 
-/// A Python bool, int or float, or else nothing.
+/// Set when the class is bound. Comparing with it is much quicker than `nb::isinstance`.
+inline PyTypeObject* array_type = nullptr;
+
+/// Null unless the object is a Plait array.
+inline const Array* plait_array(nb::handle object) {
+  return PyObject_TypeCheck(object.ptr(), array_type) && nb::inst_ready(object)
+             ? nb::inst_ptr<Array>(object)
+             : nullptr;
+}
+
+nb::object from_array(Array array);
+
+/// A Python bool, int, float or complex, or else nothing.
 std::optional<Scalar> as_number(nb::handle object);
 nb::object from_number(Scalar number);
 
-/// A Plait array, or a view of an object with the buffer protocol, such as a NumPy array. Otherwise
+/// A Plait array, or a view of another library's through the buffer protocol or DLPack. Otherwise
 /// null.
 Array as_array(nb::handle object);
 /// The same, but numbers and nested lists are copied, and anything else throws.
 Array to_array(nb::handle object, std::optional<DType> dtype = {});
 
-/// An argument that nanobind turns into an `Array` through `as_array`.
+/// One of Plait's dtypes, or a NumPy one, or its name.
+std::optional<DType> as_dtype(nb::handle object);
+nb::object from_dtype(DType dtype);
+
+/// An argument that nanobind turns into an `Array`: another library's array, or a list.
 struct ArrayLike {
   operator Array() const { return array; }
   Array array;
 };
+
+/// An argument that is an array or a plain number.
+struct OperandLike {
+  operator Operand() const { return array.is_null() ? Operand(number) : Operand(array); }
+  Array array;
+  Scalar number;
+};
+
+inline bool is_list(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+/// A caster must decline, and never throw.
+template <class F>
+bool succeeds(F convert) noexcept {
+  try {
+    return convert();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
 
 }  // namespace plait::python
 
@@ -34,12 +71,26 @@ struct type_caster<plait::python::ArrayLike> {
   NB_TYPE_CASTER(plait::python::ArrayLike, const_name("object"))
 
   bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    try {
-      value.array = plait::python::as_array(source);
-    } catch (const std::exception&) {
-      return false;
-    }
-    return !value.array.is_null();
+    using namespace plait::python;
+    return succeeds([&] {
+      return !(value.array =
+                   is_list(source) || as_number(source) ? to_array(source) : as_array(source))
+                  .is_null();
+    });
+  }
+};
+
+template <>
+struct type_caster<plait::python::OperandLike> {
+  NB_TYPE_CASTER(plait::python::OperandLike, const_name("object"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    using namespace plait::python;
+    return succeeds([&] {
+      const std::optional<plait::Scalar> number = as_number(source);
+      value = number ? OperandLike{{}, *number} : OperandLike{to_array(source), {}};
+      return true;
+    });
   }
 };
 
@@ -49,10 +100,10 @@ struct type_caster<plait::Dims> {
   NB_TYPE_CASTER(plait::Dims, io_name("int | collections.abc.Sequence[int]", "tuple[int, ...]"))
 
   bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    if (!PyTuple_Check(source.ptr()) && !PyList_Check(source.ptr()))
-      return try_cast(source, value.push_back(0));
-    for (const handle item : source) {
-      if (!try_cast(item, value.push_back(0))) return false;
+    if (!plait::python::is_list(source)) return try_cast(source, value.push_back(0));
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(source.ptr()); ++i) {
+      if (!try_cast(handle(PySequence_Fast_GET_ITEM(source.ptr(), i)), value.push_back(0)))
+        return false;
     }
     return true;
   }
@@ -76,20 +127,65 @@ struct type_caster<plait::Axes> {
 
 template <>
 struct type_caster<plait::Scalar> {
-  NB_TYPE_CASTER(plait::Scalar, const_name("bool | int | float"))
+  NB_TYPE_CASTER(plait::Scalar, const_name("complex"))
 
   bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    try {
-      const std::optional<plait::Scalar> number = plait::python::as_number(source);
-      value = number ? *number : plait::python::as_array(source).item();
+    using namespace plait::python;
+    return succeeds([&] {
+      const std::optional<plait::Scalar> number = as_number(source);
+      value = number ? *number : as_array(source).item();
       return true;
-    } catch (const std::exception&) {
-      return false;
-    }
+    });
   }
   static handle from_cpp(plait::Scalar number, rv_policy /*policy*/,
                          cleanup_list* /*cleanup*/) noexcept {
     return plait::python::from_number(number).release();
+  }
+};
+
+template <>
+struct type_caster<plait::DType> {
+  NB_TYPE_CASTER(plait::DType, io_name("object", "plait._core.DType"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    const std::optional<plait::DType> dtype = plait::python::as_dtype(source);
+    value = dtype.value_or(plait::bool_);
+    return dtype.has_value();
+  }
+  static handle from_cpp(plait::DType dtype, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return plait::python::from_dtype(dtype).release();
+  }
+};
+
+/// "cpu" or "cuda:N". None is the CPU.
+template <>
+struct type_caster<plait::Device> {
+  NB_TYPE_CASTER(plait::Device, const_name("str"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    return source.is_none() || (PyUnicode_Check(source.ptr()) && plait::python::succeeds([&] {
+                                  value = plait::Device::parse(borrow<str>(source).c_str());
+                                  return true;
+                                }));
+  }
+  static handle from_cpp(plait::Device device, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return PyUnicode_FromString(to_string(device).c_str());
+  }
+};
+
+template <>
+struct type_caster<plait::Order> {
+  NB_TYPE_CASTER(plait::Order, const_name("typing.Literal['C', 'F']"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    const auto is = [&](const char* name) {
+      return PyUnicode_Check(source.ptr()) &&
+             PyUnicode_CompareWithASCIIString(source.ptr(), name) == 0;
+    };
+    value = is("C") ? plait::Order::row_major : plait::Order::column_major;
+    return value == plait::Order::row_major || is("F");
   }
 };
 

@@ -27,12 +27,6 @@ ArrayDict to_dict(const NamedArrays& arrays) {
   return items;
 }
 
-template <class F>
-auto without_gil(F f) {
-  const nb::gil_scoped_release released;
-  return f();
-}
-
 nb::object shape_of(const onnx::TensorInfo& info) {
   if (!info.shape) return nb::none();
   nb::list sizes;
@@ -62,7 +56,8 @@ void bind_onnx(nb::module_& m) {
             return to_dict(without_gil([&] { return self.run(arrays); }));
           },
           "inputs"_a, "Takes every input by name, and gives the outputs in their order.");
-  m.def("load", onnx::load, "path"_a, WithoutGil());
+  m.def("load", onnx::load, "path"_a, WithoutGil(),
+        "Reads a model. An operator that is not supported is refused now.");
 }
 
 }  // namespace
@@ -70,11 +65,12 @@ void bind_onnx(nb::module_& m) {
 void bind_files(nb::module_& m, nb::module_& onnx) {
   m.def(
       "load",
-      [](const Path& path) -> nb::object {
-        if (path.extension() == ".npz") return to_dict(without_gil([&] { return load_all(path); }));
+      [](const Path& path) -> nb::typed<nb::object, nb::any> {
+        if (path.extension() == ".npz" || path.extension() == ".safetensors")
+          return to_dict(without_gil([&] { return load_all(path); }));
         return nb::cast(without_gil([&] { return load(path); }));
       },
-      "path"_a, "An array from a .npy file, or a dict of them from a .npz file.");
+      "path"_a, "An array from a .npy file, or a dict of them from a .npz or .safetensors file.");
   m.def(
       "save",
       [](const Path& path, nb::handle contents) {
@@ -83,7 +79,8 @@ void bind_files(nb::module_& m, nb::module_& onnx) {
                                            : write(to_array(contents));
       },
       "path"_a, "array_or_dict"_a,
-      "Writes an array to a .npy file, or a dict of them to a .npz file, atomically.");
+      "Writes an array to a .npy file, or a dict of them to a .npz or .safetensors file, "
+      "atomically.");
   bind_onnx(onnx);
 }
 

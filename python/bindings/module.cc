@@ -1,29 +1,55 @@
 #include "bindings.h"
 
+namespace plait::python {
+
+Arrays to_tuple(std::vector<Array> arrays) {
+  auto tuple = nb::steal<Arrays>(PyTuple_New(std::ssize(arrays)));
+  for (Py_ssize_t i = 0; i < std::ssize(arrays); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, from_array(std::move(arrays[i])).release().ptr());
+  return tuple;
+}
+
+NamedResult::NamedResult(nb::module_& m, const char* name, const char* fields)
+    : type_(nb::module_::import_("collections")
+                .attr("namedtuple")(name, fields, "module"_a = m.attr("__name__"))
+                .release()) {
+  m.attr(name) = type_;
+}
+
+nb::typed<nb::object, nb::any> NamedResult::operator()(std::vector<Array> arrays) const {
+  return nb::handle(reinterpret_cast<PyObject*>(&PyTuple_Type))
+      .attr("__new__")(type_, to_tuple(std::move(arrays)));
+}
+
+}  // namespace plait::python
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 NB_MODULE(_core, m) {
   using namespace plait::python;
   // Compiled functions sit in reference cycles, which outlive the interpreter's last collection.
   nb::set_leak_warnings(false);
+  nb::module_ fft = m.def_submodule("_fft");
+  nb::module_ linalg = m.def_submodule("_linalg");
   nb::module_ nn = m.def_submodule("_nn");
   nb::module_ onnx = m.def_submodule("_onnx");
   nb::module_ optim = m.def_submodule("_optim");
+  nb::module_ random = m.def_submodule("_random");
 
   bind_errors(m);
-  bind_types(m);
+  bind_dtypes(m);
   nb::class_<plait::Array> array = bind_array(m);
+  bind_subscripts(array);
   bind_pointwise(m, nn, array);
-  bind_functions(m);
+  bind_creation(m);
+  bind_manipulation(m, array);
+  bind_reductions(m, array);
+  bind_searching(m);
+  bind_linalg(m, linalg);
+  bind_fft(fft);
+  bind_random(random);
+  bind_runtime(m);
   bind_gradients(m, array);
   bind_transforms(m);
   bind_networks(nn, optim);
   bind_files(m, onnx);
-
-  m.def("version", plait::version);
-  m.def("get_num_threads", plait::get_num_threads,
-        "How many threads one op may use, the caller's included.");
-  m.def("set_num_threads", plait::set_num_threads, "count"_a);
-  m.def("simd_targets", plait::simd_targets,
-        "The instruction sets that PLAIT_SIMD can name here, best first.");
-  m.def("simd_target", plait::simd_target, "The instruction set in use.");
 }

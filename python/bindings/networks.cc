@@ -3,10 +3,6 @@
 namespace plait::python {
 namespace {
 
-using MaybeArray = std::optional<Array>;
-
-Array or_null(const MaybeArray& array) { return array.value_or(Array()); }
-
 void bind_windows(nb::module_& m) {
   m.def(
       "conv",
@@ -20,7 +16,8 @@ void bind_windows(nb::module_& m) {
       "window...).");
   const auto bind_pool = [&](const char* name, auto pool, auto... more) {
     m.def(name, pool, "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0,
-          nb::kw_only(), "dilation"_a = 1, "ceil_mode"_a = false, more..., WithoutGil());
+          nb::kw_only(), "dilation"_a = 1, "ceil_mode"_a = false, more..., WithoutGil(),
+          "Pools each window of (batch, channels, space...).");
   };
   bind_pool("max_pool", [](const Array& x, const Dims& size, const std::optional<Dims>& stride,
                            const Dims& padding, const Dims& dilation, bool ceil_mode) {
@@ -39,9 +36,12 @@ void bind_windows(nb::module_& m) {
 void bind_layers(nb::module_& m) {
   const auto weight = "weight"_a = nb::none();
   const auto bias = "bias"_a = nb::none();
-  m.def("gelu", nn::gelu, "x"_a, "approximate"_a = "none", WithoutGil());
-  m.def("softmax", nn::softmax, "x"_a, "axis"_a = -1, WithoutGil());
-  m.def("log_softmax", nn::log_softmax, "x"_a, "axis"_a = -1, WithoutGil());
+  m.def("gelu", nn::gelu, "x"_a, "approximate"_a = "none", WithoutGil(),
+        "GELU: exact, or with approximate='tanh'.");
+  m.def("softmax", nn::softmax, "x"_a, "axis"_a = -1, WithoutGil(),
+        "exp(x), scaled to sum to 1 over an axis.");
+  m.def("log_softmax", nn::log_softmax, "x"_a, "axis"_a = -1, WithoutGil(),
+        "The log of `softmax`.");
   m.def("cross_entropy", nn::cross_entropy, "logits"_a, "labels"_a, WithoutGil(),
         "The mean negative log-likelihood of integer labels, with the classes on axis 1.");
   m.def(

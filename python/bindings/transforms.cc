@@ -21,7 +21,7 @@ std::string tag_of_named_tuple(nb::handle type) {
 }
 
 Value from_python(nb::handle object, Floats floats, int depth = 0) {
-  if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
+  if (const Array* array = plait_array(object)) return *array;
   if (object.is_none()) return {};
   if (const std::optional<Scalar> number = as_number(object)) {
     if (number->dtype() != float64 || floats == Floats::numbers) return *number;
@@ -44,8 +44,10 @@ Value from_python(nb::handle object, Floats floats, int depth = 0) {
     const bool is_named = !PyTuple_CheckExact(object.ptr()) && nb::hasattr(object, "_fields");
     return is_named ? Tuple(tag_of_named_tuple(object.type()), fields) : Tuple("tuple", fields);
   }
-  if (Array array = as_array(object); !array.is_null()) return array;
-  if (DType dtype{}; nb::try_cast(object, dtype)) return Tuple("dtype", {static_cast<int>(dtype)});
+  if (Array array = PyType_Check(object.ptr()) ? Array() : as_array(object); !array.is_null())
+    return array;
+  if (const std::optional<DType> dtype = as_dtype(object))
+    return Tuple("dtype", {to_value(*dtype)});
   throw TypeError(
       "a transformed function takes and gives arrays, numbers, strings, dtypes and None, in "
       "tuples, lists and dicts. Capture this " +
@@ -53,13 +55,13 @@ Value from_python(nb::handle object, Floats floats, int depth = 0) {
 }
 
 nb::object to_python(const Value& value) {
-  if (const auto* array = value.get_if<Array>()) return nb::cast(*array);
+  if (const auto* array = value.get_if<Array>()) return from_array(*array);
   if (const auto* number = value.get_if<Scalar>()) return from_number(*number);
   if (const auto* text = value.get_if<std::string>()) return nb::cast(*text);
   if (value.is_none()) return nb::none();
 
   const auto& tuple = value.get<Tuple>();
-  if (tuple.tag() == "dtype") return nb::cast(static_cast<DType>(from_value<int>(tuple[0])));
+  if (tuple.tag() == "dtype") return from_dtype(from_value<DType>(tuple[0]));
   if (tuple.tag() == "dict") {
     nb::dict items;
     for (std::size_t i = 0; i < tuple.size(); i += 2)
@@ -93,10 +95,7 @@ nb::object call_compiled(const PlanCache& plans, nb::handle f, const nb::tuple& 
                          const nb::dict& kwargs) {
   if (is_tracing()) return f(*args, **kwargs);
   const Tuple arguments = pack_arguments(args, kwargs);
-  const Value result = [&] {
-    const nb::gil_scoped_release released;
-    return plans.call(on_packed_arguments(f), arguments);
-  }();
+  const Value result = without_gil([&] { return plans.call(on_packed_arguments(f), arguments); });
   return to_python(result);
 }
 
@@ -113,10 +112,7 @@ std::pair<nb::object, nb::object> differentiate(nb::handle f, const nb::tuple& p
     return from_python(has_aux ? nb::object(result[0]) : result, Floats::arrays);
   };
   const Value arguments = from_python(primals, Floats::arrays);
-  const Value gradients = [&] {
-    const nb::gil_scoped_release released;
-    return value_and_gradient(loss, arguments).second;
-  }();
+  const Value gradients = without_gil([&] { return value_and_gradient(loss, arguments).second; });
   return {result, to_python(gradients)};
 }
 
@@ -130,7 +126,8 @@ void bind_transforms(nb::module_& m) {
       .def("clear", &PlanCache::clear);
   m.def("value_and_gradient", differentiate,
         nb::sig("def value_and_gradient(f: object, primals: object, has_aux: bool, /) -> "
-                "tuple[typing.Any, typing.Any]"));
+                "tuple[typing.Any, typing.Any]"),
+        "What `grad` and `value_and_grad` are made of.");
 
   nb::class_<Graph>(m, "Graph", "What a function does, as primitives.")
       .def("op_names", &Graph::op_names, "The primitives that the results depend on, in order.")

@@ -1,11 +1,22 @@
 """Arrays, derivatives of any order, and a compiler that trains models and runs ONNX files."""
 
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from plait import fft as fft
+from plait import linalg as linalg
 from plait import nn as nn
 from plait import onnx as onnx
 from plait import optim as optim
+from plait import random as random
 from plait._core import *
+from plait._inspection import Info as __array_namespace_info__  # noqa: F401
 from plait._transforms import compile as compile
 from plait._transforms import grad as grad
 from plait._transforms import value_and_grad as value_and_grad
 
 __version__ = version()
+__array_api_version__ = "2025.12"
+newaxis = None

@@ -63,8 +63,7 @@ void fold_constants(const ir::Graph& graph, Node& node) {
 void inline_number(Node& node) {
   const auto* constant = node.op.get_if<Constant>();
   const ArrayType& type = node.type;
-  const bool is_number = type.dtype <= uint64 || type.dtype == float32 || type.dtype == float64;
-  if (constant && is_number && type.layout.size() == 1 && type.layout.offset == 0) {
+  if (constant && type.layout.size() == 1 && type.layout.offset == 0) {
     node.op = Full{type.shape(), type.dtype, type.device, only_element(constant->value)};
   }
 }

@@ -1,6 +1,7 @@
 #include "core/allocator.h"
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <new>
@@ -8,22 +9,35 @@
 
 #include "core/fail.h"
 #include "core/system.h"
+#include "plait/core/memory.h"
 
 namespace plait::memory {
 namespace {
 
 // Small blocks wait in lists that belong to one thread. Large ones wait in a shared cache.
 constexpr std::size_t max_small_bytes = 4096;
-constexpr std::size_t max_bytes_per_list = std::size_t{64} << 10;
+constexpr std::int64_t max_bytes_per_list = 64 << 10;
 constexpr std::size_t max_cached_bytes = std::size_t{1} << 30;
 constexpr std::size_t max_cached_blocks = 1024;
 
+std::atomic<int> open_workspaces{0};
+std::atomic<std::int64_t> held_bytes{0};
+std::atomic<std::int64_t> peak_bytes{0};
+std::atomic<std::int64_t> system_allocations{0};
+
 void* obtain(std::size_t bytes) {
-  if (bytes >= system::huge_page_bytes) return system::map_pages(bytes);
-  return ::operator new (bytes, std::align_val_t{alignment}, std::nothrow);
+  void* block = bytes >= system::huge_page_bytes
+                    ? system::map_pages(bytes)
+                    : ::operator new (bytes, std::align_val_t{alignment}, std::nothrow);
+  if (!block) return nullptr;
+  ++system_allocations;
+  const std::int64_t held = held_bytes += static_cast<std::int64_t>(bytes);
+  if (held > peak_bytes) peak_bytes = held;
+  return block;
 }
 
 void give_back(void* block, std::size_t bytes) {
+  held_bytes -= static_cast<std::int64_t>(bytes);
   if (bytes >= system::huge_page_bytes) return system::unmap_pages(block, bytes);
   ::operator delete (block, std::align_val_t{alignment});
 }
@@ -55,16 +69,21 @@ class LargeCache {
   }
 
   void put(void* block, std::size_t bytes) {
-    if (bytes > max_cached_bytes) return give_back(block, bytes);
     const std::lock_guard lock(mutex_);
-    while (total_ + bytes > max_cached_bytes || entries_.size() == max_cached_blocks) drop_oldest();
+    if (bytes > max_cached_bytes && open_workspaces == 0) return give_back(block, bytes);
     entries_.push_back({block, bytes});
     total_ += bytes;
+    if (open_workspaces == 0) drop_down_to(max_cached_bytes);
   }
 
-  void clear() {
+  void trim(std::size_t bytes) {
     const std::lock_guard lock(mutex_);
-    while (!entries_.empty()) drop_oldest();
+    drop_down_to(bytes);
+  }
+
+  std::size_t total() {
+    const std::lock_guard lock(mutex_);
+    return total_;
   }
 
  private:
@@ -74,15 +93,19 @@ class LargeCache {
   };
 
   LargeCache() {
-    entries_.reserve(max_cached_blocks);
+    entries_.reserve(max_cached_blocks + 1);
     const auto unlock = [] { instance().mutex_.unlock(); };
     system::on_fork([] { instance().mutex_.lock(); }, unlock, unlock);
   }
 
-  void drop_oldest() {
-    give_back(entries_.front().block, entries_.front().bytes);
-    total_ -= entries_.front().bytes;
-    entries_.erase(entries_.begin());
+  void drop_down_to(std::size_t bytes) {
+    auto oldest = entries_.begin();
+    for (; total_ > bytes || std::cmp_greater(entries_.end() - oldest, max_cached_blocks);
+         ++oldest) {
+      give_back(oldest->block, oldest->bytes);
+      total_ -= oldest->bytes;
+    }
+    entries_.erase(entries_.begin(), oldest);
   }
 
   std::mutex mutex_;
@@ -92,39 +115,50 @@ class LargeCache {
 
 /// Free blocks of one size, each holding the address of the next.
 struct FreeList {
-  void* pop(std::size_t bytes) {
+  void* pop(std::int64_t bytes) {
     room += bytes;
     return std::exchange(head, *static_cast<void**>(head));
   }
-  void push(void* block, std::size_t bytes) {
+  void push(void* block, std::int64_t bytes) {
     room -= bytes;
     *static_cast<void**>(block) = std::exchange(head, block);
   }
 
   void* head = nullptr;
-  std::size_t room = 0;
+  /// Negative only inside a workspace.
+  std::int64_t room = 0;
 };
 
 // Indexed by size in cache lines. With no destructor they cost no check on each use, and they
 // have room only while this thread's `ListKeeper` lives.
 thread_local std::array<FreeList, max_small_bytes / alignment + 1> small_lists;
 
+thread_local bool has_keeper = false;
+
+/// Frees this thread's small blocks until each list has that much room.
+void trim_small_lists(std::int64_t room) {
+  for (std::int64_t lines = 0; lines < std::ssize(small_lists); ++lines) {
+    FreeList& list = small_lists[lines];
+    while (list.head && list.room < room) give_back(list.pop(lines * alignment), lines * alignment);
+  }
+}
+
 struct ListKeeper {
   ListKeeper() {
+    has_keeper = true;
     for (FreeList& list : small_lists) list.room = max_bytes_per_list;
   }
   ~ListKeeper() {
-    for (FreeList& list : small_lists) {
-      while (list.head) give_back(list.pop(0), 0);
-      list.room = 0;
-    }
+    has_keeper = false;
+    trim_small_lists(max_bytes_per_list);
+    for (FreeList& list : small_lists) list.room = 0;
   }
 };
 
 [[gnu::noinline]] void* allocate_fresh(std::size_t bytes) {
   thread_local const ListKeeper keeper;
   if (void* block = obtain(bytes)) return block;
-  LargeCache::instance().clear();
+  LargeCache::instance().trim(0);
   if (void* block = obtain(bytes)) return block;
   fail<MemoryError>("out of memory: could not allocate {} bytes", bytes);
 }
@@ -136,17 +170,40 @@ void* allocate(std::size_t bytes) {
     void* block = LargeCache::instance().take(large_size(bytes));
     return block ? block : allocate_fresh(large_size(bytes));
   }
-  const std::size_t lines = (bytes + alignment - 1) / alignment;
+  const auto lines = static_cast<std::int64_t>((bytes + alignment - 1) / alignment);
   FreeList& list = small_lists[lines];
   return list.head ? list.pop(lines * alignment) : allocate_fresh(lines * alignment);
 }
 
 void release(void* block, std::size_t bytes) noexcept {
   if (bytes > max_small_bytes) return LargeCache::instance().put(block, large_size(bytes));
-  const std::size_t lines = (bytes + alignment - 1) / alignment;
+  const auto lines = static_cast<std::int64_t>((bytes + alignment - 1) / alignment);
   FreeList& list = small_lists[lines];
-  if (list.room < lines * alignment) return give_back(block, bytes);
+  if (list.room < lines * alignment && !(has_keeper && open_workspaces > 0))
+    return give_back(block, lines * alignment);
   list.push(block, lines * alignment);
 }
 
 }  // namespace plait::memory
+
+namespace plait {
+
+MemoryStats memory_stats() {
+  const auto cached = static_cast<std::int64_t>(memory::LargeCache::instance().total());
+  return {memory::held_bytes - cached, cached, memory::peak_bytes, memory::system_allocations};
+}
+
+void release_cached_memory() {
+  memory::LargeCache::instance().trim(0);
+  memory::trim_small_lists(memory::max_bytes_per_list);
+}
+
+Workspace::Workspace() { ++memory::open_workspaces; }
+
+Workspace::~Workspace() {
+  if (--memory::open_workspaces > 0) return;
+  memory::LargeCache::instance().trim(memory::max_cached_bytes);
+  memory::trim_small_lists(0);
+}
+
+}  // namespace plait

@@ -2,6 +2,7 @@
 
 #include "core/axes.h"
 #include "core/storage.h"
+#include "plait/core/memory.h"
 #include "plait/core/runtime.h"
 
 namespace plait {
@@ -55,6 +56,10 @@ bool may_overlap(const Array& a, const Array& b) {
 std::int64_t Array::shape(int axis) const { return shape()[normalize_axis("shape", axis, ndim())]; }
 
 bool Array::is_read_only() const { return !is_traced() && body().storage->is_read_only(); }
+
+void detail::freeze(const Array& x) {
+  if (!x.is_read_only()) x.body().storage->make_read_only();
+}
 
 void Array::fail_null() { fail<ValueError>("this Array is null: nothing was assigned to it"); }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/fail.h"
+#include "plait/core/array.h"
 
 namespace plait {
 
@@ -34,10 +35,32 @@ inline AxisMask axis_mask(std::string_view op, const Dims& axes, int rank) {
   return mask;
 }
 
+/// The same, or all axes if there is no list.
+inline AxisMask axis_mask(std::string_view op, const Axes& axes, int rank) {
+  return axes.list   ? axis_mask(op, *axes.list, rank)
+         : rank == 0 ? 0
+                     : ~AxisMask{0} >> (max_rank - rank);
+}
+
+/// The product of the sizes of some axes.
+inline std::int64_t count_over(const Shape& shape, AxisMask axes) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < std::ssize(shape); ++axis)
+    count *= has_axis(axes, axis) ? shape[axis] : 1;
+  return count;
+}
+
 /// 0, 1, ..., rank - 1.
 inline Dims all_axes(int rank) {
   Dims axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+/// The axes from the outermost in memory to the innermost.
+inline Dims axes_in(Order order, int rank) {
+  Dims axes = all_axes(rank);
+  if (order == Order::column_major) std::reverse(axes.begin(), axes.end());
   return axes;
 }
 

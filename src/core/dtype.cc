@@ -10,6 +10,15 @@ namespace plait {
 namespace {
 
 std::atomic<DType> default_float_dtype{float32};
+thread_local std::optional<DType> scoped_default_float;
+
+DType checked_default(DType dtype) {
+  if (!is_kind(dtype, Kind::floating) || item_size(dtype) == 1) {
+    fail<TypeError>("the default float must be float16, bfloat16, float32 or float64, got {}",
+                    dtype);
+  }
+  return dtype;
+}
 
 DType signed_integer_of(std::int64_t bytes) {
   return bytes == 2 ? int16 : bytes == 4 ? int32 : int64;
@@ -32,13 +41,17 @@ DType promote_types(DType a, DType b) {
   return b;
 }
 
-DType default_float() { return default_float_dtype.load(std::memory_order_relaxed); }
-
-void set_default_float(DType dtype) {
-  if (dtype != float32 && dtype != float64) {
-    fail<TypeError>("set_default_float: needs float32 or float64, got {}", dtype);
-  }
-  default_float_dtype = dtype;
+DType default_float() {
+  return scoped_default_float.value_or(default_float_dtype.load(std::memory_order_relaxed));
 }
+
+DType set_default_float(DType dtype) {
+  return default_float_dtype.exchange(checked_default(dtype));
+}
+
+DefaultFloatScope::DefaultFloatScope(DType dtype)
+    : outer_(std::exchange(scoped_default_float, checked_default(dtype))) {}
+
+DefaultFloatScope::~DefaultFloatScope() { scoped_default_float = outer_; }
 
 }  // namespace plait

@@ -10,6 +10,26 @@
 
 namespace plait {
 
+template <class T>
+inline constexpr bool is_complex = is_kind(dtype_of<T>, Kind::complex);
+template <class T>
+inline constexpr bool is_narrow_float = is_kind(dtype_of<T>, Kind::floating) && sizeof(T) < 4;
+
+/// 0 for bool, 1 for integers, 2 for floats and 3 for complex. A cast to a lower rank loses
+/// meaning.
+constexpr int kind_rank(DType dtype) {
+  return dtype == bool_                   ? 0
+         : is_kind(dtype, Kind::integer)  ? 1
+         : is_kind(dtype, Kind::floating) ? 2
+                                          : 3;
+}
+
+/// The type that arithmetic on `dtype` is done in: one of 32 bits or more.
+constexpr DType compute_type(DType dtype) {
+  if (dtype == uint32) return int64;
+  return item_size(dtype) >= 4 ? dtype : is_kind(dtype, Kind::floating) ? float32 : int32;
+}
+
 /// Calls `f` with a value of the C++ type that stores `dtype`.
 template <class F>
 decltype(auto) with_element_type(DType dtype, F&& f) {
@@ -23,19 +43,47 @@ decltype(auto) with_element_type(DType dtype, F&& f) {
     case uint16: return f(std::uint16_t{});
     case uint32: return f(std::uint32_t{});
     case uint64: return f(std::uint64_t{});
+    case float8_e4m3fn: return f(Float8E4M3{});
+    case float8_e5m2: return f(Float8E5M2{});
+    case float16: return f(Float16{});
+    case bfloat16: return f(BFloat16{});
     case float32: return f(float{});
     case float64: return f(double{});
-    default:
-      fail<UnsupportedError>("{} arrays can be stored and moved, but not computed on", dtype);
+    case complex64: return f(std::complex<float>{});
+    default: return f(std::complex<double>{});
   }
 }
 
-/// A cast that is defined for every input. Integers wrap. A float is truncated, saturates at the
-/// limits of int32 or int64, whichever first holds `To`, and then wraps; NaN becomes 0.
+/// The same for the compute type of a dtype that is not complex.
+template <class F>
+decltype(auto) with_real_compute_type(DType dtype, F&& f) {
+  switch (compute_type(dtype)) {
+    case int32: return f(std::int32_t{});
+    case int64: return f(std::int64_t{});
+    case uint64: return f(std::uint64_t{});
+    case float32: return f(float{});
+    default: return f(double{});
+  }
+}
+
+/// A cast that is defined for every input. A complex number gives its real part. Integers wrap. A
+/// float is truncated, saturates at the limits of int32 or int64, whichever first holds `To`, and
+/// then wraps; NaN becomes 0.
 template <class To, class From>
 [[gnu::always_inline]] inline To cast_element(From x) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                !std::is_same_v<To, bool>) {
+  if constexpr (is_narrow_float<From>) {
+    return cast_element<To>(static_cast<float>(x));
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return x != From{};
+  } else if constexpr (is_complex<From> && !is_complex<To>) {
+    return cast_element<To>(x.real());
+  } else if constexpr (is_complex<To> && !is_complex<From>) {
+    return static_cast<typename To::value_type>(x);
+  } else if constexpr (std::is_floating_point_v<From> && std::is_same_v<To, std::uint64_t>) {
+    return x >= 0x1p64   ? ~To{0}
+           : x >= 0x1p63 ? static_cast<To>(x)
+                         : static_cast<To>(cast_element<std::int64_t>(x));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Wide =
         std::conditional_t<(std::numeric_limits<To>::digits < 32), std::int32_t, std::int64_t>;
     constexpr auto lowest = static_cast<From>(std::numeric_limits<Wide>::min());

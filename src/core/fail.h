@@ -11,7 +11,7 @@
 namespace plait {
 
 /// Formats as `float32 (2, 3)`.
-std::string to_string(const ArrayType& type);
+PLAIT_API std::string to_string(const ArrayType& type);
 
 namespace detail {
 

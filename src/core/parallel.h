@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/function_ref.h"
+#include "plait/core/export.h"
 
 namespace plait {
 
@@ -11,7 +12,7 @@ using RangeFunction = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
 /// Work of fewer CPU cycles than this is done sooner than another thread could join it.
 inline constexpr std::int64_t min_parallel_cycles = 20'000;
 
-void run_on_threads(std::int64_t count, std::int64_t cycles, RangeFunction body);
+PLAIT_API void run_on_threads(std::int64_t count, std::int64_t cycles, RangeFunction body);
 
 /// Calls `body` on ranges that cover [0, count), on several threads if the work is worth it.
 /// `cycles` is a rough cost of all of it. The ranges vary from run to run, so the result for an

@@ -46,14 +46,14 @@ StorageRef Storage::borrow(std::shared_ptr<void> memory, std::int64_t bytes, boo
   storage->data_ = static_cast<std::byte*>(memory.get());
   storage->bytes_ = bytes;
   storage->is_read_only_ = is_read_only;
+  storage->is_borrowed_ = true;
   storage->outside_aliases_ = 1;  // Even if we may not write, the owner may.
   extras.borrowed = std::move(memory);
   return storage;
 }
 
 void Storage::destroy(Storage* storage) {
-  // Every shared pointer holds a reference, so an alias that is left is the lender's.
-  const std::int64_t owned = storage->has_outside_alias() ? 0 : storage->bytes_;
+  const std::int64_t owned = storage->is_borrowed_ ? 0 : storage->bytes_;
   if (owned > max_inline_bytes) memory::release(storage->data_, owned);
   storage->~Storage();
   memory::release(storage, memory::alignment + (owned > max_inline_bytes ? 0 : owned));
@@ -77,6 +77,13 @@ std::shared_ptr<void> Storage::share(const StorageRef& storage) {
             ++storage->version_;
             --storage->outside_aliases_;
           }};
+}
+
+void Storage::share_for_good() {
+  if (is_read_only_) fail_read_only();
+  if (is_shared_for_good_.exchange(true)) return;
+  leave_keepsake();
+  ++outside_aliases_;
 }
 
 std::shared_ptr<const memory::Block> Storage::derived(const Dims& key,

@@ -53,6 +53,9 @@ class Storage : public detail::Counted {
   /// The host's bytes, as an outside alias that lasts while the pointer does.
   static std::shared_ptr<void> share(const StorageRef& storage);
 
+  /// Counts as an outside alias for as long as the storage lives. Throws if it is read-only.
+  void share_for_good();
+
   /// The block that `make` derives from this version of the bytes, such as packed weights. `key`
   /// tells derivations apart. There must be no outside alias.
   std::shared_ptr<const memory::Block> derived(const Dims& key,
@@ -73,6 +76,8 @@ class Storage : public detail::Counted {
 
   Device device_;
   bool is_read_only_ = false;
+  bool is_borrowed_ = false;
+  std::atomic<bool> is_shared_for_good_{false};
   std::byte* data_;
   std::int64_t bytes_;
   std::atomic<std::uint64_t> version_{0};

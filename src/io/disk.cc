@@ -70,7 +70,7 @@ void write_atomically(const fs::path& path, FunctionRef<void(const fs::path&)> w
   }
 }
 
-void write_file(const fs::path& path, std::initializer_list<std::string_view> pieces) {
+void write_file(const fs::path& path, const std::vector<std::string_view>& pieces) {
   errno = 0;
   std::ofstream file(path, std::ios::binary);
   for (const std::string_view piece : pieces) file << piece;

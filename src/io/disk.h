@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 #include "core/function_ref.h"
 #include "plait/core/error.h"
@@ -28,7 +29,7 @@ void write_atomically(const std::filesystem::path& path,
                       FunctionRef<void(const std::filesystem::path&)> write);
 
 /// Writes a new file from pieces.
-void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
+void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
 
 /// Calls `f`, and puts the file's name before the message of any error.
 template <class F>

@@ -7,7 +7,6 @@
 #include "core/arithmetic.h"
 #include "core/axes.h"
 #include "core/storage.h"
-#include "ir/evaluate.h"
 
 namespace plait::io {
 namespace {
@@ -84,16 +83,6 @@ class Header {
   std::string_view literal_;
 };
 
-/// Takes the next `count` bytes.
-std::string_view take(std::string_view& rest, std::size_t count, std::string_view part) {
-  if (rest.size() < count)
-    fail<FormatError>("the file is cut off: its {} needs {} bytes, but {} are left", part, count,
-                      rest.size());
-  const std::string_view taken = rest.substr(0, count);
-  rest.remove_prefix(count);
-  return taken;
-}
-
 }  // namespace
 
 Array decode_npy(std::string_view file) {
@@ -113,12 +102,11 @@ Array decode_npy(std::string_view file) {
   const DType dtype = dtype_from_code(header.description());
   const Shape shape = header.shape();
   const std::string_view data = take(file, checked_size(shape) * item_size(dtype), "data");
-  Dims order = all_axes(static_cast<int>(shape.size()));
-  if (header.is_column_major()) std::reverse(order.begin(), order.end());
+  const Dims order = axes_in(header.is_column_major() ? Order::column_major : Order::row_major,
+                             static_cast<int>(shape.size()));
 
-  Array array = allocate_array({dtype, cpu, Layout::dense(shape, order)});
+  Array array = array_of_bytes(data, {dtype, cpu, Layout::dense(shape, order)});
   char* bytes = reinterpret_cast<char*>(array.body().storage->write(cpu));
-  std::copy(data.begin(), data.end(), bytes);
   if (header.description()[0] == (native_order == '<' ? '>' : '<')) {
     const std::int64_t word = item_size(dtype) / (is_kind(dtype, Kind::complex) ? 2 : 1);
     for (char* at = bytes; at < bytes + data.size(); at += word) std::reverse(at, at + word);
@@ -126,13 +114,9 @@ Array decode_npy(std::string_view file) {
   return array;
 }
 
-EncodedNpy::EncodedNpy(const Array& array) : row_major(array) {
+EncodedNpy::EncodedNpy(const Array& array) : elements(array) {
   const DType dtype = array.dtype();
-  storage_of(array, "save");
   if (type_code(dtype).empty()) fail<TypeError>("NumPy's files cannot hold {}", dtype);
-  if (!array.layout().is_row_major())
-    row_major = evaluate(primitive::Copy{dtype, all_axes(array.ndim())}, {&array});
-
   std::string literal =
       text("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
            item_size(dtype) == 1 ? '|' : native_order, type_code(dtype), array.shape());
@@ -141,11 +125,6 @@ EncodedNpy::EncodedNpy(const Array& array) : row_major(array) {
   literal.back() = '\n';
   header = std::string(magic) + '\1' + '\0' + static_cast<char>(literal.size()) +
            static_cast<char>(literal.size() >> 8) + literal;
-}
-
-std::string_view EncodedNpy::data() const {
-  return {reinterpret_cast<const char*>(read_on_host(row_major, "save")),
-          static_cast<std::size_t>(row_major.size() * item_size(row_major.dtype()))};
 }
 
 }  // namespace plait::io

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "plait/core/array.h"
+#include "io/raw.h"
 
 namespace plait::io {
 
@@ -13,10 +13,9 @@ Array decode_npy(std::string_view file);
 /// The two parts of a version 1 file.
 struct EncodedNpy {
   explicit EncodedNpy(const Array& array);
-  std::string_view data() const;
 
   std::string header;
-  Array row_major;
+  RowMajorBytes elements;
 };
 
 }  // namespace plait::io

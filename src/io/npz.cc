@@ -70,7 +70,7 @@ void write_npz(const std::filesystem::path& path, const NamedArrays& arrays) {
       return zip_buffer_fragment_t{reinterpret_cast<zip_uint8_t*>(const_cast<char*>(bytes.data())),
                                    bytes.size()};
     };
-    const std::array fragments{fragment(file.header), fragment(file.data())};
+    const std::array fragments{fragment(file.header), fragment(file.elements.bytes())};
     zip_source_t* source =
         zip_source_buffer_fragment(archive.get(), fragments.data(), fragments.size(), 0);
     const zip_int64_t index =

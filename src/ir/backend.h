@@ -29,12 +29,12 @@ class Kernel {
 ///
 /// An op's buffers are its inputs and then its result. A buffer that is written overlaps no other,
 /// except that a load and a store of a tile program may name the same elements, and so may the
-/// first input and the result of `Update`.
+/// first input and the result of `Update` and `Scatter`.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Runs an op once. The result of an elementwise one may have any strides.
+  /// Runs an op once. The result of an elementwise one, or of `Scatter`, may have any strides.
   virtual void run(const Op& op, InputTypes inputs, const ArrayType& result,
                    Buffers buffers) const = 0;
 

@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "core/axes.h"
+#include "ir/routine.h"
 #include "ir/scalar_function.h"
 #include "plait/core/array.h"
 
@@ -60,12 +61,35 @@ struct Full {
   Scalar value;
 };
 
-/// 0, 1, 2, ... as int64.
+/// `start + i * step`, in a real compute type.
 struct Iota {
   static constexpr auto name = "iota";
   bool operator==(const Iota&) const = default;
   std::int64_t size;
+  Scalar start;
+  Scalar step;
+  DType dtype;
   Device device;
+};
+
+/// (key): random numbers that depend on the key, two uint64 words, and on each element's place
+/// alone.
+///
+/// Philox 4x32-10 is keyed by the first word, and its counter is (n, the second word). Each group
+/// of 16 values of n gives 64 words, taken as the first word of each, then the second, and so on. A
+/// 32-bit element is one of those, and the 64-bit element i is words i and i + 32. An integer uses
+/// two 64-bit elements.
+struct Random {
+  /// Floats are float32 or float64: uniform in [0, 1), or standard normal. The others have 64 bits.
+  enum class Distribution : std::uint8_t { uniform, normal, integers, permutation };
+  static constexpr auto name = "random";
+  bool operator==(const Random&) const = default;
+  Distribution distribution;
+  Shape shape;
+  DType dtype;
+  /// Integers are in [low, low + range), modulo 2^64. A range of 0 is all of them.
+  std::uint64_t low = 0;
+  std::uint64_t range = 0;
 };
 
 // Pointwise
@@ -120,6 +144,12 @@ struct Slice : View {
   std::int64_t count;
 };
 
+/// Joins the last two axes, which have one size, into their diagonal.
+struct Diagonal : View {
+  static constexpr auto name = "diagonal";
+  bool operator==(const Diagonal&) const = default;
+};
+
 /// The elements of a vector that a layout picks. Only zero strides may pick one twice.
 struct Restride : View {
   static constexpr auto name = "restride";
@@ -150,22 +180,24 @@ struct Gather {
   int axis;
 };
 
-/// (values, int64 indices): the transpose of `Gather`, which adds into zeros, `size` along `axis`.
+/// (x, values, int64 indices): `x`, with each value added to the element that `Gather` would pick,
+/// or put in its place. There the last of repeated indices wins.
 struct Scatter {
   static constexpr auto name = "scatter";
   bool operator==(const Scatter&) const = default;
   int axis;
-  std::int64_t size;
+  bool adds;
 };
 
 // Reductions. Each reduced axis stays, with size 1.
 
-/// `combine` is add, maximum or minimum.
+/// Casts to `dtype`, and folds with add, multiply, maximum or minimum. A product has one axis.
 struct Reduce {
   static constexpr auto name = "reduce";
   bool operator==(const Reduce&) const = default;
   ScalarFunction combine;
   AxisMask axes;
+  DType dtype;
 };
 
 /// The index of the first maximum or minimum, or of the first NaN.
@@ -174,6 +206,39 @@ struct ArgReduce {
   bool operator==(const ArgReduce&) const = default;
   ScalarFunction combine;
   int axis;
+};
+
+// Along one axis
+
+/// Casts to `dtype`, a compute type, and gives running sums or products.
+struct Scan {
+  static constexpr auto name = "scan";
+  bool operator==(const Scan&) const = default;
+  ScalarFunction combine;
+  int axis;
+  DType dtype;
+};
+
+/// The first `count` elements in stable order, as indices or in their compute type. NaN is the
+/// greatest.
+struct Sort {
+  static constexpr auto name = "sort";
+  bool operator==(const Sort&) const = default;
+  int axis;
+  std::int64_t count;
+  bool is_descending;
+  bool gives_indices;
+};
+
+/// An op with a kernel of its own. Whoever applies it has checked the inputs and worked out the
+/// result's type.
+struct External {
+  static constexpr auto name = "external";
+  bool operator==(const External&) const = default;
+  const Routine* routine;
+  Dims arguments;
+  Shape shape;
+  DType dtype;
 };
 
 // Products and windows. Images are (batch, channels, space...), and results lie channels-last.
@@ -246,7 +311,9 @@ class Op {
                primitive::Pointwise, primitive::Copy, primitive::Reshape, primitive::Permute,
                primitive::Broadcast, primitive::Slice, primitive::Restride, primitive::Update,
                primitive::Concat, primitive::Gather, primitive::Scatter, primitive::Reduce,
-               primitive::ArgReduce, primitive::Matmul, primitive::Convolution, primitive::Pool>
+               primitive::ArgReduce, primitive::Matmul, primitive::Convolution, primitive::Pool,
+               primitive::Random, primitive::Diagonal, primitive::Scan, primitive::Sort,
+               primitive::External>
       primitive_;
 };
 

@@ -71,11 +71,11 @@ TileProgram::Register TileProgram::compute(const Op& op, DType dtype,
   if (const auto* pointwise = op.get_if<primitive::Pointwise>()) {
     return add({InstructionKind::function, dtype, std::move(operands), pointwise->function});
   }
-  if (const auto* reduce = op.get_if<primitive::Reduce>()) {
-    return add({InstructionKind::reduce, dtype, std::move(operands), reduce->combine});
-  }
-  if (code[operands[0]].dtype == dtype) return operands[0];
-  return add({InstructionKind::convert, dtype, std::move(operands)});
+  const Register cast = code[operands[0]].dtype == dtype
+                            ? operands[0]
+                            : add({InstructionKind::convert, dtype, std::move(operands)});
+  const auto* reduce = op.get_if<primitive::Reduce>();
+  return reduce ? add({InstructionKind::reduce, dtype, {cast}, reduce->combine}) : cast;
 }
 
 void TileProgram::store(Register value, Access access) {

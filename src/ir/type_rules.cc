@@ -1,5 +1,7 @@
 #include "ir/type_rules.h"
 
+#include "core/element.h"
+
 namespace plait {
 namespace {
 
@@ -23,7 +25,7 @@ void check_same_dtype(std::string_view op, InputTypes inputs) {
 
 void check_floats(std::string_view op, InputTypes inputs) {
   check_same_dtype(op, inputs);
-  if (!is_kind(inputs[0]->dtype, Kind::floating)) {
+  if (inputs[0]->dtype != float32 && inputs[0]->dtype != float64) {
     fail<TypeError>("{}: needs a floating dtype, got {}", op, inputs[0]->dtype);
   }
 }
@@ -43,7 +45,14 @@ ArrayType infer(const Full& op, InputTypes) {
 }
 
 ArrayType infer(const Iota& op, InputTypes) {
-  return {int64, op.device, Layout::row_major({op.size})};
+  return {op.dtype, op.device, Layout::row_major({op.size})};
+}
+
+ArrayType infer(const Random& op, InputTypes inputs) {
+  if (inputs[0]->dtype != uint64 || inputs[0]->shape() != Shape{2}) {
+    fail<TypeError>("a random key is uint64 (2,), as random.key gives. Got {}", *inputs[0]);
+  }
+  return {op.dtype, inputs[0]->device, Layout::row_major(op.shape)};
 }
 
 ArrayType infer(const Pointwise& op, InputTypes inputs) {
@@ -53,12 +62,15 @@ ArrayType infer(const Pointwise& op, InputTypes inputs) {
   }
   check_same_dtype(function.name, inputs.subspan(function.has_condition ? 1 : 0));
   const ArrayType& last = *inputs.back();
-  if (!is_kind(last.dtype, function.accepts)) {
+  if (!function.takes(last.dtype)) {
     fail<TypeError>("{}: is not defined for {}", function.name, last.dtype);
   }
 
-  ArrayType result{
-      function.returns_bool ? bool_ : last.dtype, last.device, {inputs[0]->shape(), {}}};
+  ArrayType result{function.returns_bool   ? bool_
+                   : function.returns_real ? real_type(last.dtype)
+                                           : last.dtype,
+                   last.device,
+                   {inputs[0]->shape(), {}}};
   Shape& shape = result.layout.shape;
   for (const ArrayType* input : inputs.subspan(1)) {
     if (!input->shape().empty() && input->shape() != shape) {
@@ -110,6 +122,15 @@ ArrayType infer(const primitive::Slice& op, InputTypes inputs) {
   return result;
 }
 
+ArrayType infer(const Diagonal&, InputTypes inputs) {
+  ArrayType result = *inputs[0];
+  Layout& layout = result.layout;
+  layout.shape.pop_back();
+  layout.strides.pop_back();
+  layout.strides.back() += inputs[0]->layout.strides.back();
+  return result;
+}
+
 ArrayType infer(const Restride& op, InputTypes inputs) {
   const Layout& vector = inputs[0]->layout;
   Layout layout = op.region;
@@ -140,9 +161,16 @@ ArrayType infer(const Gather& op, InputTypes inputs) {
 }
 
 ArrayType infer(const Scatter& op, InputTypes inputs) {
-  Shape shape = inputs[0]->shape();
-  shape[op.axis] = op.size;
-  return with_shape(*inputs[0], shape);
+  check_same_dtype(Scatter::name, inputs.first(2));
+  check_same_but_for_axis(Scatter::name, inputs[0]->shape(), inputs[1]->shape(), op.axis);
+  if (inputs[0]->shape()[op.axis] == 0 && inputs[1]->layout.size() > 0)
+    fail<IndexError>("no index is in range for an axis of size 0");
+  return with_shape(*inputs[0], inputs[0]->shape());
+}
+
+void check_ordered(const Op& op, DType dtype) {
+  if (!is_kind(dtype, Kind::ordered))
+    fail<TypeError>("{}: {} numbers have no order", op.name(), dtype);
 }
 
 Layout reduced_layout(const Op& op, const Layout& input, AxisMask axes, bool has_identity) {
@@ -158,13 +186,33 @@ Layout reduced_layout(const Op& op, const Layout& input, AxisMask axes, bool has
 }
 
 ArrayType infer(const Reduce& op, InputTypes inputs) {
-  const bool has_identity = op.combine == function_of<scalar::Add>;
-  return with_layout(*inputs[0], reduced_layout(op, inputs[0]->layout, op.axes, has_identity));
+  const bool has_identity =
+      op.combine == function_of<scalar::Add> || op.combine == function_of<scalar::Multiply>;
+  if (!has_identity) check_ordered(op, op.dtype);
+  return {op.dtype, inputs[0]->device,
+          reduced_layout(op, inputs[0]->layout, op.axes, has_identity)};
 }
 
 ArrayType infer(const ArgReduce& op, InputTypes inputs) {
-  const Layout layout = reduced_layout(op, inputs[0]->layout, axis_bit(op.axis), false);
-  return {int64, inputs[0]->device, Layout::row_major(layout.shape)};
+  check_ordered(op, inputs[0]->dtype);
+  return {int64, inputs[0]->device,
+          reduced_layout(op, inputs[0]->layout, axis_bit(op.axis), false)};
+}
+
+ArrayType infer(const Scan& op, InputTypes inputs) {
+  return infer(Copy{op.dtype, inputs[0]->layout.memory_order()}, inputs);
+}
+
+ArrayType infer(const Sort& op, InputTypes inputs) {
+  check_ordered(op, inputs[0]->dtype);
+  Shape shape = inputs[0]->shape();
+  shape[op.axis] = op.count;
+  return {op.gives_indices ? int64 : compute_type(inputs[0]->dtype), inputs[0]->device,
+          Layout::row_major(shape)};
+}
+
+ArrayType infer(const External& op, InputTypes inputs) {
+  return {op.dtype, inputs[0]->device, Layout::row_major(op.shape)};
 }
 
 ArrayType infer(const Matmul&, InputTypes inputs) {

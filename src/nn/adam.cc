@@ -4,7 +4,7 @@
 #include "plait/ops/creation.h"
 #include "plait/ops/gradients.h"
 #include "plait/ops/movement.h"
-#include "plait/ops/pointwise.h"
+#include "plait/ops/operators.h"
 #include "transforms/composite.h"
 
 namespace plait::optim {

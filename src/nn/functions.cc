@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/axes.h"
+#include "ops/promotion.h"
 #include "plait/ops/gradients.h"
 #include "plait/ops/matmul.h"
 #include "plait/ops/movement.h"
@@ -18,17 +19,30 @@ Array shifted(const Array& x, int axis) {
   return x.size() == 0 ? x : x - stop_gradient(max(x, axis, keepdims));
 }
 
+/// A composite that computes a narrow float in float32, and rounds to it once.
+template <class Body, class... Args>
+Array in_wide_floats(const char* name, Body, const Array& x, const Args&... arguments) {
+  return composite(
+      name,
+      [](const Array& narrow, const Args&... rest) {
+        const DType wide = widened(narrow.dtype());
+        const Array result = Body()(astype(narrow, wide, false), rest...);
+        return wide == narrow.dtype() ? result : astype(result, narrow.dtype());
+      },
+      x, arguments...);
+}
+
 }  // namespace
 
 Array gelu(const Array& x, const std::string& approximate) {
   using std::numbers::sqrt2;
   if (approximate == "none") {
-    return composite(
+    return in_wide_floats(
         "gelu", [](const Array& x) { return x * (0.5 + 0.5 * erf(x * (1 / sqrt2))); }, x);
   }
   if (approximate != "tanh")
     fail<ValueError>(R"(gelu: approximate must be "none" or "tanh", got "{}")", approximate);
-  return composite(
+  return in_wide_floats(
       "gelu",
       [](const Array& x) {
         constexpr double scale = sqrt2 * std::numbers::inv_sqrtpi;
@@ -38,7 +52,7 @@ Array gelu(const Array& x, const std::string& approximate) {
 }
 
 Array softmax(const Array& x, int axis) {
-  return composite(
+  return in_wide_floats(
       "softmax",
       [](const Array& x, int axis) {
         const Array e = exp(shifted(x, axis));
@@ -48,7 +62,7 @@ Array softmax(const Array& x, int axis) {
 }
 
 Array log_softmax(const Array& x, int axis) {
-  return composite(
+  return in_wide_floats(
       "log_softmax",
       [](const Array& x, int axis) {
         const Array z = shifted(x, axis);
@@ -68,7 +82,7 @@ Array linear(const Array& x, const Array& weight, const Array& bias) {
 }
 
 Array layer_norm(const Array& x, const Array& weight, const Array& bias, int axis, double eps) {
-  return composite(
+  return in_wide_floats(
       "layer_norm",
       [](const Array& x, const Array& weight, const Array& bias, int axis, double eps) {
         const Dims all = all_axes(x.ndim());
@@ -85,7 +99,7 @@ Array batch_norm(const Array& x, const Array& running_mean, const Array& running
                  const Array& weight, const Array& bias, double eps) {
   if (x.ndim() < 2)
     fail<ShapeError>("batch_norm: needs a shape of (batch, channels, ...), got {}", x.shape());
-  return composite(
+  return in_wide_floats(
       "batch_norm",
       [](const Array& x, const Array& mean, const Array& variance, const Array& weight,
          const Array& bias, double eps) {
@@ -112,7 +126,7 @@ Array cross_entropy(const Array& logits, const Array& labels) {
     fail<ShapeError>("cross_entropy: logits of {} do not fit labels of {}", logits.shape(),
                      labels.shape());
   }
-  return composite(
+  return in_wide_floats(
       "cross_entropy",
       [](const Array& logits, const Array& labels) {
         // An index may count from the end, but a label may not: move the negative ones out of

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/storage.h"
 #include "ops/tracer.h"
+#include "plait/core/memory.h"
 
 namespace plait::onnx {
 
@@ -15,7 +16,7 @@ std::size_t KnownValues::Hash::operator()(const Dims& key) const {
 }
 
 Array KnownValues::adopt(const Array& x) {
-  if (!x.is_read_only()) x.body().storage->make_read_only();
+  detail::freeze(x);
   constexpr std::int64_t max_bytes = 64;
   const std::int64_t bytes = x.size() * item_size(x.dtype());
   if (x.ndim() > 1 || bytes > max_bytes || !x.layout().is_row_major()) return x;

@@ -1,12 +1,13 @@
 // Elementwise operators and reductions.
 
-#include "core/element.h"
 #include "onnx/operator.h"
 #include "onnx/tensor_reader.h"
+#include "plait/core/type_info.h"
 #include "plait/nn/functions.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/movement.h"
 #include "plait/ops/reduction.h"
+#include "plait/routines/manipulation.h"
 
 namespace plait::onnx {
 namespace {
@@ -71,6 +72,10 @@ Results reduction(const Call& call) {
                 call[0].dtype(), false);
 }
 
+Array plain_sum(const Array& x, const Axes& axes, bool keep_dims) {
+  return sum(x, axes, keep_dims);
+}
+
 /// Integers go through float64, whose sums are exact for far longer than float32's.
 Array exact_mean(const Array& x, const Axes& axes, bool keep_dims) {
   return mean(is_kind(x.dtype(), Kind::floating) ? x : astype(x, float64), axes, keep_dims);
@@ -80,11 +85,10 @@ Array exact_mean(const Array& x, const Axes& axes, bool keep_dims) {
 template <bool IsMax>
 Array extreme(const Array& x, const Axes& axes, bool keep_dims) {
   if (x.size() > 0) return IsMax ? max(x, axes, keep_dims) : min(x, axes, keep_dims);
-  const Scalar end = with_element_type(x.dtype(), []<class T>(T) -> Scalar {
-    using Limits = std::numeric_limits<T>;
-    if (Limits::has_infinity) return IsMax ? -Limits::infinity() : Limits::infinity();
-    return IsMax ? Limits::min() : Limits::max();
-  });
+  Scalar end = IsMax ? -INFINITY : INFINITY;
+  if (x.dtype() == bool_) end = !IsMax;
+  if (is_kind(x.dtype(), Kind::integer))
+    end = IsMax ? Scalar(iinfo(x.dtype()).min) : Scalar(iinfo(x.dtype()).max);
   return full_like(sum(x, axes, keep_dims), end, x.dtype());
 }
 
@@ -93,9 +97,7 @@ Results arg_reduction(const Call& call) {
   const int axis = call.axis(0, call[0].ndim());
   const bool keep_dims = call.integer("keepdims", 1) != 0;
   if (call.integer("select_last_index", 0) == 0) return F(call[0], axis, keep_dims);
-  std::vector<Index> reversal(axis, Slice{});
-  reversal.emplace_back(Slice{.step = -1});
-  return call[0].shape(axis) - 1 - F(call[0].view(reversal), axis, keep_dims);
+  return call[0].shape(axis) - 1 - F(flip(call[0], axis), axis, keep_dims);
 }
 
 constexpr auto operators = std::to_array<Operator>({
@@ -142,7 +144,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"ReduceMax", reduction<extreme<true>>, Operator::all_but_first},
     {"ReduceMean", reduction<exact_mean>, Operator::all_but_first},
     {"ReduceMin", reduction<extreme<false>>, Operator::all_but_first},
-    {"ReduceSum", reduction<sum>, Operator::all_but_first},
+    {"ReduceSum", reduction<plain_sum>, Operator::all_but_first},
     {"Relu", unary<nn::relu>},
     {"Sigmoid", unary<nn::sigmoid>},
     {"Sign", unary<sign>},

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/storage.h"
 #include "io/disk.h"
-#include "ir/evaluate.h"
+#include "io/raw.h"
 #include "onnx/program.h"
 #include "ops/tracer.h"
 #include "plait/ops/creation.h"
@@ -57,9 +56,7 @@ Value spelled_out(const TensorInfo& info, const Array& input) {
         R"(shapes depend on the values of input "{}", so it must not be traced, nor have over {} elements)",
         info.name, max_known_input_size);
   }
-  const Array dense = evaluate(primitive::Copy{input.dtype(), all_axes(input.ndim())}, {&input});
-  const std::string bytes(reinterpret_cast<const char*>(read_on_host(dense, "run")),
-                          input.size() * item_size(input.dtype()));
+  const std::string bytes(io::RowMajorBytes(input).bytes());
   return Tuple("known", {bytes, to_value(std::vector(input.shape().begin(), input.shape().end()))});
 }
 

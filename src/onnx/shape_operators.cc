@@ -90,7 +90,7 @@ Results slice(const Call& call) {
     // Unlike Python, ONNX moves a start that is before the first element onto it.
     indices[axis] = Slice{std::max(starts[i], -x.shape()[axis]), ends[i], steps[i]};
   }
-  return x.view(indices);
+  return subscript(x, indices);
 }
 
 Results split(const Call& call) {
@@ -108,7 +108,7 @@ Results split(const Call& call) {
   for (std::int64_t i = 0, start = 0; i < count; ++i) {
     const std::int64_t end = start + (sizes ? (*sizes)[i] : divide_up(length, count));
     indices.back() = Slice{std::exchange(start, end), end};
-    parts.push_back(call[0].view(indices));
+    parts.push_back(subscript(call[0], indices));
   }
   return parts;
 }
@@ -119,7 +119,7 @@ Results gather_elements(const Call& call) {
   std::vector<Index> covered;
   for (const std::int64_t size : call[1].shape())
     covered.emplace_back(std::ssize(covered) == axis ? Slice{} : Slice{0, size});
-  return take_along_axis(call[0].view(covered), call[1], axis);
+  return take_along_axis(subscript(call[0], covered), call[1], axis);
 }
 
 constexpr auto operators = std::to_array<Operator>({

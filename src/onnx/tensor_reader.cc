@@ -5,8 +5,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "core/parallel.h"
-#include "core/storage.h"
+#include "io/raw.h"
 
 namespace plait::onnx {
 namespace {
@@ -69,15 +68,6 @@ fs::path confined_path(const fs::path& model, const fs::path& location) {
     fail<FormatError>("external data must be inside the model's folder");
   }
   return real;
-}
-
-Array array_from(std::string_view bytes, const Shape& shape, DType dtype) {
-  Array array = allocate_array({dtype, cpu, Layout::row_major(shape)});
-  std::byte* target = array.body().storage->write(cpu);
-  parallel_for(std::ssize(bytes), std::ssize(bytes) / 8, [&](std::int64_t begin, std::int64_t end) {
-    std::memcpy(target + begin, bytes.data() + begin, end - begin);
-  });
-  return array;
 }
 
 }  // namespace
@@ -155,7 +145,7 @@ TensorReader::Tensor TensorReader::read(Reader reader) {
     fail<FormatError>(R"(tensor "{}" is {} {}, which takes {} bytes, but it has {})", tensor.name,
                       *dtype, shape, needed, bytes.size());
   }
-  tensor.value = array_from(bytes, shape, *dtype);
+  tensor.value = io::array_of_bytes(bytes, {*dtype, cpu, Layout::row_major(shape)});
   return tensor;
 }
 

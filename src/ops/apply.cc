@@ -49,7 +49,7 @@ class OpNode final : public RecordNode {
 };
 
 void record(const Op& op, const Inputs& inputs, const Array& result) {
-  if (!is_kind(result.dtype(), Kind::floating)) return;
+  if (!is_kind(result.dtype(), Kind::inexact)) return;
   const auto ids = recording_ids(inputs);
   if (ids.empty()) return;
   const RecordRef node(new OpNode(op, inputs, result, ids));
@@ -109,6 +109,15 @@ Array resolved(const Array& x) {
   return is_stale(array.body()) ? derived_again(array) : array;
 }
 
+const Array& readable_now(const Array& x) {
+  if (x.is_traced() || (Tracer::current() && !x.body().storage->is_immutable())) {
+    fail<TraceError>(
+        "the size of this result depends on an array's values, so it cannot be traced. Use "
+        "`where`, or do this outside the compiled function");
+  }
+  return x;
+}
+
 Array whole_view(const Array& x) {
   Array view = apply(primitive::Permute{{}, all_axes(x.ndim())}, x);
   view.body().is_weak = x.body().is_weak;
@@ -141,6 +150,24 @@ Array stop_gradient(const Array& x, const std::optional<BackpropId>& id) {
   const Array current = resolved(x);
   const auto scope = no_grad(id);
   return whole_view(current);
+}
+
+ViewChain::ViewChain(const Array& source)
+    : last_(source),
+      type_(source.type()),
+      is_watched_(Tracer::current() || source.is_traced() || is_stale(source.body()) ||
+                  source.body().gradients) {}
+
+void ViewChain::step(const Op& op) {
+  if (is_watched_) last_ = apply(op, last_);
+  type_ = is_watched_ ? last_.type() : infer_type(op, std::array{&std::as_const(type_)});
+}
+
+Array ViewChain::finish() && {
+  if (is_watched_) return std::move(last_);
+  Array view = make_array(std::move(type_), last_.body().storage);
+  link_to_base(view, last_);
+  return view;
 }
 
 }  // namespace plait

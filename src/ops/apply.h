@@ -8,7 +8,7 @@ namespace plait {
 
 /// The one door that every op passes through. It checks the types, then runs the op or adds it to
 /// the trace, and then records it for each gradient that is being tracked.
-Array apply(const Op& op, Inputs inputs);
+PLAIT_API Array apply(const Op& op, Inputs inputs);
 
 template <std::same_as<Array>... Arrays>
 Array apply(const Op& op, const Arrays&... inputs) {
@@ -24,5 +24,25 @@ Array resolved(const Array& x);
 
 /// A view of all of `x`.
 Array whole_view(const Array& x);
+
+/// `x`, for code whose result has a size that depends on its values. Throws under a trace, where
+/// those could differ on the next call, unless `x` can never change.
+const Array& readable_now(const Array& x);
+
+/// Applies view ops one after another. Unless they are traced or recorded, only the last makes an
+/// array.
+class ViewChain {
+ public:
+  explicit ViewChain(const Array& source);
+
+  void step(const Op& op);
+  const Shape& shape() const { return type_.shape(); }
+  Array finish() &&;
+
+ private:
+  Array last_;
+  ArrayType type_;
+  bool is_watched_;
+};
 
 }  // namespace plait

@@ -6,7 +6,7 @@
 #include "ops/tracer.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/movement.h"
-#include "plait/ops/pointwise.h"
+#include "plait/ops/operators.h"
 
 namespace plait {
 namespace {

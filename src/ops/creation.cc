@@ -3,11 +3,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/element.h"
 #include "core/storage.h"
 #include "ops/apply.h"
 #include "ops/tracer.h"
 #include "plait/ops/movement.h"
-#include "plait/ops/pointwise.h"
 
 namespace plait {
 namespace {
@@ -27,46 +27,76 @@ std::int64_t count_steps(Scalar start, Scalar stop, Scalar step, bool is_integra
   if (!is_integral) return static_cast<std::int64_t>(std::max(steps, 0.0));
 
   // Exact where doubles are not.
-  const bool ascends = step.as<std::int64_t>() > 0;
-  const auto low = (ascends ? start : stop).as<std::int64_t>();
-  const auto high = (ascends ? stop : start).as<std::int64_t>();
-  if (low >= high) return 0;
-  const auto stride = static_cast<std::uint64_t>(ascends ? step.bits() : -step.bits());
-  return static_cast<std::int64_t>((static_cast<std::uint64_t>(high - low) - 1) / stride + 1);
+  const auto exact = [](Scalar x) {
+    return x.dtype() == uint64 ? static_cast<__int128_t>(x.as<std::uint64_t>()) : x.bits();
+  };
+  const __int128_t distance = (exact(stop) - exact(start)) * (exact(step) > 0 ? 1 : -1);
+  return distance <= 0
+             ? 0
+             : static_cast<std::int64_t>((distance - 1) / std::max(exact(step), -exact(step)) + 1);
+}
+
+/// What `make` gives for the shape in memory order, seen with its axes put back.
+template <class Make>
+Array in_order(const Shape& shape, const Dims& order, Make make) {
+  return permute_dims(make(Layout{shape, shape}.permuted(order).shape), inverse_order(order));
+}
+
+template <class Make>
+Array like(const Array& x, Make make) {
+  const Dims order = x.layout().memory_order();
+  return std::is_sorted(order.begin(), order.end()) ? make(x.shape())
+                                                    : in_order(x.shape(), order, make);
 }
 
 }  // namespace
 
-Array full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device device) {
-  return apply(primitive::Full{shape, dtype.value_or(value.default_dtype()), device, value});
+Array full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device device,
+           Order order) {
+  const DType type = dtype ? *dtype : value.default_dtype();
+  if (order == Order::row_major) return apply(primitive::Full{shape, type, device, value});
+  return in_order(shape, axes_in(order, static_cast<int>(shape.size())),
+                  [&](const Shape& nested) { return full(nested, value, type, device); });
 }
 
-Array zeros(const Shape& shape, std::optional<DType> dtype, Device device) {
-  return full(shape, 0.0, dtype, device);
+Array zeros(const Shape& shape, std::optional<DType> dtype, Device device, Order order) {
+  return full(shape, 0.0, dtype, device, order);
 }
-Array ones(const Shape& shape, std::optional<DType> dtype, Device device) {
-  return full(shape, 1.0, dtype, device);
+Array ones(const Shape& shape, std::optional<DType> dtype, Device device, Order order) {
+  return full(shape, 1.0, dtype, device, order);
+}
+
+Array empty(const Shape& shape, std::optional<DType> dtype, Device device, Order order) {
+  if (Tracer::current()) return zeros(shape, dtype, device, order);
+  return allocate_array({dtype ? *dtype : default_float(), device,
+                         Layout::dense(shape, axes_in(order, static_cast<int>(shape.size())))});
 }
 
 Array full_like(const Array& x, Scalar value, std::optional<DType> dtype) {
-  const Array result = full(x.layout().permuted(x.layout().memory_order()).shape, value,
-                            dtype.value_or(x.dtype()), x.device());
-  return x.layout().is_row_major() ? result
-                                   : permute_dims(result, inverse_order(x.layout().memory_order()));
+  return like(x, [&](const Shape& nested) {
+    return full(nested, value, dtype.value_or(x.dtype()), x.device());
+  });
 }
 
 Array zeros_like(const Array& x, std::optional<DType> dtype) { return full_like(x, 0, dtype); }
 Array ones_like(const Array& x, std::optional<DType> dtype) { return full_like(x, 1, dtype); }
 
-Array arange(Scalar start, std::optional<Scalar> stop, Scalar step, std::optional<DType> dtype,
+Array empty_like(const Array& x, std::optional<DType> dtype) {
+  return like(
+      x, [&](const Shape& nested) { return empty(nested, dtype.value_or(x.dtype()), x.device()); });
+}
+
+Array arange(Scalar start, std::optional<Scalar> stop, Scalar step, std::optional<DType> requested,
              Device device) {
   const Scalar end = stop ? *stop : std::exchange(start, 0);
-  const bool is_integral =
-      start.dtype() != float64 && end.dtype() != float64 && step.dtype() != float64;
-  Array values = apply(primitive::Iota{count_steps(start, end, step, is_integral), device});
-  if (!is_integral) values = astype(values, float64);
-  if (step != Scalar(1) || start != Scalar(0)) values = values * step + start;
-  return astype(values, dtype.value_or(is_integral ? int64 : default_float()), false);
+  const bool is_integral = std::max({start.dtype(), end.dtype(), step.dtype()}) < float64;
+  const DType dtype = requested ? *requested : is_integral ? int64 : default_float();
+  const bool is_direct =
+      dtype == compute_type(dtype) && is_kind(dtype, is_integral ? Kind::real : Kind::floating);
+  const DType counted = is_direct ? dtype : is_integral ? int64 : float64;
+  return astype(apply(primitive::Iota{count_steps(start, end, step, is_integral), start, step,
+                                      counted, device}),
+                dtype, false);
 }
 
 Array from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype) {

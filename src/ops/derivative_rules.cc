@@ -1,12 +1,16 @@
 #include "ops/derivative_rules.h"
 
+#include <bit>
+
 #include "ir/type_rules.h"
 #include "ops/apply.h"
 #include "ops/formula.h"
+#include "ops/indexing.h"
+#include "ops/promotion.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/matmul.h"
 #include "plait/ops/movement.h"
-#include "plait/ops/pointwise.h"
+#include "plait/ops/operators.h"
 #include "plait/ops/reduction.h"
 
 namespace plait {
@@ -15,6 +19,11 @@ namespace {
 using namespace primitive;
 
 const ArrayType& input_type(const Pullback& c) { return c.input_types[c.input]; }
+
+[[noreturn]] void fail_no_rule(std::string_view op) {
+  fail<UnsupportedError>(
+      "backward: there is no gradient through {}. Use stop_gradient if none is needed", op);
+}
 
 /// The transpose of broadcasting to the shape of `x`.
 Array sum_to(const Array& x, const Shape& shape) {
@@ -38,7 +47,7 @@ Array placed_in_zeros(const Array& values, const Layout& region, const ArrayType
 // Ops with no floating input, or no floating result, are never recorded.
 template <class P>
 requires(std::is_same_v<P, Input> || std::is_same_v<P, Constant> || std::is_same_v<P, Full> ||
-         std::is_same_v<P, Iota> || std::is_same_v<P, ArgReduce>) Array
+         std::is_same_v<P, Iota> || std::is_same_v<P, ArgReduce> || std::is_same_v<P, Random>) Array
     rule(const P&, const Pullback&) {
   return {};
 }
@@ -46,6 +55,7 @@ requires(std::is_same_v<P, Input> || std::is_same_v<P, Constant> || std::is_same
 Array rule(const Pointwise& op, const Pullback& c) {
   const Formula& partial = partial_derivative(op.function, c.input);
   const Shape& shape = input_type(c).shape();
+  if (partial.term == Formula::Term::unsupported) fail_no_rule(info(op.function).name);
   if (partial.term == Formula::Term::number) {
     const Array total = sum_to(c.gradient, shape);
     return partial.number == 1   ? total
@@ -71,7 +81,9 @@ Array rule(const Broadcast&, const Pullback& c) {
   return sum_to(c.gradient, input_type(c).shape());
 }
 
-Array rule(const primitive::Slice& op, const Pullback& c) {
+template <class P>
+requires(std::is_same_v<P, primitive::Slice> || std::is_same_v<P, Diagonal>) Array
+    rule(const P& op, const Pullback& c) {
   const ArrayType dense{float32, cpu, Layout::row_major(input_type(c).shape())};
   const ArrayType* input = &dense;
   return placed_in_zeros(c.gradient, infer_type(op, {&input, 1}).layout, input_type(c));
@@ -96,22 +108,77 @@ Array rule(const Concat& op, const Pullback& c) {
   return apply(primitive::Slice{{}, op.axis, start, 1, input_type(c).shape()[op.axis]}, c.gradient);
 }
 
+Array added_into_zeros(const Array& values, const Array& indices, int axis, const ArrayType& like) {
+  const DType dtype = widened(like.dtype);
+  return astype(apply(Scatter{axis, true}, zeros(like.shape(), dtype, like.device),
+                      astype(values, dtype, false), indices),
+                like.dtype, false);
+}
+
 Array rule(const Gather& op, const Pullback& c) {
-  return apply(Scatter{op.axis, input_type(c).shape()[op.axis]}, c.gradient, c.values[1]);
+  return added_into_zeros(c.gradient, c.values[1], op.axis, input_type(c));
 }
 
 Array rule(const Scatter& op, const Pullback& c) {
-  return apply(Gather{op.axis}, c.gradient, c.values[1]);
+  const Array& indices = c.values[2];
+  if (c.input == 0)
+    return op.adds ? c.gradient
+                   : apply(op, c.gradient, zeros_like(indices, c.gradient.dtype()), indices);
+  Array picked = apply(Gather{op.axis}, c.gradient, indices);
+  if (op.adds) return picked;
+  // Of the values for one place, only the one that stayed had any effect.
+  const Array numbers = reshape(arange(indices.size()), indices.shape());
+  return where(apply(Gather{op.axis}, apply(op, zeros_like(c.gradient, int64), numbers, indices),
+                     indices) == numbers,
+               picked, 0);
+}
+
+Array rule(const Sort& op, const Pullback& c) {
+  const Array order = apply(Sort{op.axis, op.count, op.is_descending, true}, c.values[0]);
+  return added_into_zeros(c.gradient, order, op.axis, input_type(c));
+}
+
+Array reversed(const Array& x, int axis) { return slice_axis(x, axis, {.step = -1}); }
+
+/// For each element, the product of those before it. Dividing would fail at a zero.
+Array products_before(const Array& x, int axis) {
+  return slice_axis(cumulative_prod(x, axis, {}, true), axis, {0, -1});
+}
+
+Array rule(const Scan& op, const Pullback& c) {
+  const DType dtype = input_type(c).dtype;
+  if (op.combine == function_of<scalar::Add>)
+    return astype(reversed(apply(op, reversed(c.gradient, op.axis)), op.axis), dtype, false);
+  // h[i] = g[i] + x[i + 1] h[i + 1], solved by doubling the reach of each term.
+  const Array x = astype(c.values[0], op.dtype, false);
+  const auto ahead = [&](const Array& y, std::int64_t steps) {
+    return concat({slice_axis(y, op.axis, {steps}), zeros_like(slice_axis(y, op.axis, {0, steps}))},
+                  op.axis);
+  };
+  Array h = c.gradient;
+  Array factor = ahead(x, 1);
+  for (std::int64_t reach = 1; reach < x.shape(op.axis); reach *= 2) {
+    h = h + factor * ahead(h, reach);
+    factor = factor * ahead(factor, reach);
+  }
+  return astype(products_before(x, op.axis) * h, dtype, false);
 }
 
 Array rule(const Reduce& op, const Pullback& c) {
-  if (op.combine == function_of<scalar::Add>)
-    return broadcast_to(c.gradient, input_type(c).shape());
-  const Array is_extreme = c.values[0] == c.values[result_value];
-  const Array ties =
-      apply(Reduce{function_of<scalar::Add>, op.axes}, astype(is_extreme, c.gradient.dtype()));
-  return where(is_extreme, c.gradient / ties, 0);
+  const Array gradient = astype(c.gradient, input_type(c).dtype, false);
+  if (op.combine == function_of<scalar::Add>) return broadcast_to(gradient, input_type(c).shape());
+  const Array& x = c.values[0];
+  if (op.combine == function_of<scalar::Multiply>) {
+    const int axis = std::countr_zero(op.axes);
+    return gradient * products_before(x, axis) *
+           reversed(products_before(reversed(x, axis), axis), axis);
+  }
+  const Array is_extreme = x == c.values[result_value];
+  const Array ties = apply(Reduce{function_of<scalar::Add>, op.axes, op.dtype}, is_extreme);
+  return where(is_extreme, astype(c.gradient / ties, x.dtype(), false), 0);
 }
+
+Array rule(const External& op, const Pullback&) { fail_no_rule(op.routine->name); }
 
 Array rule(const Matmul&, const Pullback& c) {
   const Array other = matrix_transpose(c.values[1 - c.input]);
@@ -152,10 +219,17 @@ unsigned needed_values(const Op& op, std::size_t input) {
     return reduce->combine == function_of<scalar::Add> ? 0 : 1 | 1U << result_value;
   }
   if (op.is<Matmul>() || op.is<Convolution>()) return 1U << (1 - input);
-  return op.is<Gather>() || op.is<Scatter>() || op.is<Pool>() ? 1U << 1 : 0;
+  if (const auto* scan = op.get_if<Scan>())
+    return scan->combine == function_of<scalar::Add> ? 0 : 1;
+  if (op.is<Sort>()) return 1;
+  if (op.is<Scatter>()) return 1U << 2;
+  return op.is<Gather>() || op.is<Pool>() ? 1U << 1 : 0;
 }
 
 Array pull_back(const Op& op, const Pullback& context) {
+  if (is_kind(context.gradient.dtype(), Kind::complex) ||
+      is_kind(input_type(context).dtype, Kind::complex))
+    fail_no_rule("complex numbers");
   return op.visit([&](const auto& primitive) { return rule(primitive, context); });
 }
 

@@ -28,6 +28,7 @@ struct Symbol : Formula {
   Symbol(double value) : Formula(value) {}
 
   friend Symbol operator-(const Symbol& a, const Symbol& b) { return call<scalar::Subtract>(a, b); }
+  friend Symbol operator+(const Symbol& a, const Symbol& b) { return call<scalar::Add>(a, b); }
   friend Symbol operator*(const Symbol& a, const Symbol& b) { return call<scalar::Multiply>(a, b); }
   friend Symbol operator/(const Symbol& a, const Symbol& b) { return call<scalar::Divide>(a, b); }
   friend Symbol operator==(const Symbol& a, const Symbol& b) { return call<scalar::Equal>(a, b); }
@@ -49,6 +50,14 @@ struct SymbolMath {
     return call<scalar::FloorDivide>(a, b);
   }
   static Symbol pow(const Symbol& a, const Symbol& b) { return call<scalar::Pow>(a, b); }
+  static Symbol sqrt(const Symbol& x) { return call<scalar::Sqrt>(x); }
+  static Symbol sinh(const Symbol& x) { return call<scalar::Sinh>(x); }
+  static Symbol cosh(const Symbol& x) { return call<scalar::Cosh>(x); }
+  static Symbol unsupported() {
+    Formula formula = 0;
+    formula.term = Formula::Term::unsupported;
+    return formula;
+  }
   static Symbol sign(const Symbol& x) { return call<scalar::Sign>(x); }
   static Symbol exp(const Symbol& x) { return call<scalar::Exp>(x); }
   static Symbol log(const Symbol& x) { return call<scalar::Log>(x); }
@@ -58,7 +67,7 @@ struct SymbolMath {
 
 template <class F, int... Input>
 std::vector<Formula> partials_of(std::integer_sequence<int, Input...>) {
-  if constexpr (F::returns_bool) {
+  if constexpr (F::returns_bool || !is_kind(float32, F::accepts)) {
     return {};
   } else {
     const auto partials = F::derivative(SymbolMath(), Symbol(variable(Input))...,

@@ -13,7 +13,7 @@ namespace plait {
 
 /// An expression in a function's inputs and its result.
 struct Formula {
-  enum class Term : std::uint8_t { number, variable, call };
+  enum class Term : std::uint8_t { number, variable, call, unsupported };
   /// The inputs are variables 0, 1 and 2.
   static constexpr int result_variable = max_arity;
 
@@ -31,7 +31,7 @@ struct Formula {
   std::vector<Formula> arguments;
 };
 
-/// The partial derivative of a function that does not return bool.
+/// The partial derivative of a function from floats to floats.
 const Formula& partial_derivative(ScalarFunction function, std::size_t input);
 
 }  // namespace plait

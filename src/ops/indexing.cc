@@ -1,9 +1,10 @@
 // Basic indexing, which gives views.
 
+#include "ops/indexing.h"
+
 #include <algorithm>
 
 #include "ops/apply.h"
-#include "plait/ops/movement.h"
 
 namespace plait {
 namespace {
@@ -39,30 +40,39 @@ std::int64_t count_of(std::span<const Index> indices) {
 
 }  // namespace
 
-Array Array::view(std::span<const Index> indices) const {
+Array slice_axis(const Array& x, int axis, const Slice& slice) {
+  return apply(resolve(slice, axis, x.shape()[axis]), x);
+}
+
+Array basic_view(const Array& x, std::span<const Index> indices) {
   const std::int64_t named = count_of<std::int64_t>(indices) + count_of<Slice>(indices);
-  if (named > ndim()) fail<IndexError>("{} indices are too many for shape {}", named, shape());
+  if (named > x.ndim()) fail<IndexError>("{} indices are too many for shape {}", named, x.shape());
   if (count_of<Ellipsis>(indices) > 1) fail<IndexError>("a subscript can have only one ellipsis");
 
-  Array result = *this;
+  ViewChain view(x);
+  bool is_narrowed = false;
   Shape kept;
   int axis = 0;
   const auto keep_axes = [&](std::int64_t count) {
-    for (; count > 0; --count) kept.push_back(shape()[axis++]);
+    for (; count > 0; --count) kept.push_back(x.shape()[axis++]);
   };
   const auto narrow = [&](const auto& term) {
-    const primitive::Slice op = resolve(term, axis, shape()[axis]);
-    if (op.count != shape()[axis++] || op.step != 1) result = apply(op, result);
+    const primitive::Slice op = resolve(term, axis, x.shape()[axis]);
+    if (op.count != x.shape()[axis++] || op.step != 1) {
+      view.step(op);
+      is_narrowed = true;
+    }
     return op.count;
   };
   for (const Index& index : indices) {
     if (const auto* position = std::get_if<std::int64_t>(&index.term)) narrow(*position);
     if (const auto* slice = std::get_if<Slice>(&index.term)) kept.push_back(narrow(*slice));
     if (std::holds_alternative<NewAxis>(index.term)) kept.push_back(1);
-    if (std::holds_alternative<Ellipsis>(index.term)) keep_axes(ndim() - named);
+    if (std::holds_alternative<Ellipsis>(index.term)) keep_axes(x.ndim() - named);
   }
-  keep_axes(ndim() - axis);
-  return result.shape() == kept && !result.is(*this) ? result : reshape(result, kept);
+  keep_axes(x.ndim() - axis);
+  if (!is_narrowed || view.shape() != kept) view.step(primitive::Reshape{{}, kept});
+  return std::move(view).finish();
 }
 
 }  // namespace plait

@@ -2,7 +2,9 @@
 
 #include "ir/type_rules.h"
 #include "ops/apply.h"
+#include "ops/promotion.h"
 #include "plait/ops/movement.h"
+#include "plait/ops/operators.h"
 
 namespace plait {
 namespace {
@@ -24,8 +26,16 @@ Array multiply_matrices(const Array& a, const Array& b) {
     shape.push_back(b.shape().back());
     return reshape(apply(primitive::Matmul{}, rows, b), shape);
   }
+  if (a.ndim() == 2 && b.ndim() == 2) return apply(primitive::Matmul{}, a, b);
   const Shape batch = broadcast_shapes("matmul", batch_of(a), batch_of(b));
   return apply(primitive::Matmul{}, with_batch(a, batch), with_batch(b, batch));
+}
+
+/// As four real products, which have the micro-kernel.
+Array multiply_complex(const Array& a, const Array& b) {
+  const std::array parts{real(a), imag(a), real(b), imag(b)};
+  const auto product = [&](int i, int j) { return multiply_matrices(parts[i], parts[2 + j]); };
+  return product(0, 0) - product(1, 1) + (product(0, 1) + product(1, 0)) * std::complex(0.0, 1.0);
 }
 
 }  // namespace
@@ -39,7 +49,11 @@ Array matmul(const Array& a, const Array& b) {
   if (b.ndim() == 1) return squeeze(matmul(a, expand_dims(b, 1)), -1);
   if (a.ndim() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
   const DType dtype = promote_types(a.dtype(), b.dtype());
-  return multiply_matrices(astype(a, dtype, false), astype(b, dtype, false));
+  const Array left = astype(a, widened(dtype), false);
+  const Array right = astype(b, widened(dtype), false);
+  return astype(is_kind(dtype, Kind::complex) ? multiply_complex(left, right)
+                                              : multiply_matrices(left, right),
+                dtype, false);
 }
 
 }  // namespace plait

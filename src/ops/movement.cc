@@ -1,8 +1,6 @@
 #include "plait/ops/movement.h"
 
-#include "ir/type_rules.h"
 #include "ops/apply.h"
-#include "plait/ops/creation.h"
 
 namespace plait {
 namespace {
@@ -23,22 +21,13 @@ Shape with_inferred_size(const Array& x, const Shape& requested) {
   return shape;
 }
 
-Array as_indices(std::string_view op, const Array& indices) {
-  if (!is_kind(indices.dtype(), Kind::integer))
-    fail<TypeError>("{}: indices must be integers, got {}", op, indices.dtype());
-  return astype(indices, int64, false);
-}
-
-Array broadcast_if_needed(const Array& x, const Shape& shape) {
-  return x.shape() == shape ? x : broadcast_to(x, shape);
-}
-
 }  // namespace
 
-Array reshape(const Array& x, const Shape& shape) {
+Array reshape(const Array& x, const Shape& shape, std::optional<bool> must_copy) {
   const primitive::Reshape op{{}, with_inferred_size(x, shape)};
-  return x.layout().is_row_major() || x.layout().reshaped(op.shape) ? apply(op, x)
-                                                                    : apply(op, copy(x));
+  const bool is_view =
+      must_copy ? !*must_copy : x.layout().is_row_major() || x.layout().reshaped(op.shape);
+  return is_view ? apply(op, x) : apply(op, copy(x));
 }
 
 Array permute_dims(const Array& x, const Dims& axes) {
@@ -65,6 +54,12 @@ Array broadcast_to(const Array& x, const Shape& shape) {
 Array expand_dims(const Array& x, const Axes& axis) {
   if (!axis.list) fail<ValueError>("expand_dims: needs an axis");
   Shape shape(x.shape().size() + axis.list->size(), 1);
+  for (const std::int64_t place : *axis.list) {
+    // The standard asks for this kind of error here.
+    if (place < -std::ssize(shape) || place >= std::ssize(shape))
+      fail<IndexError>("expand_dims: axis {} is out of range for a result of {} axes", place,
+                       shape.size());
+  }
   const AxisMask added = axis_mask("expand_dims", *axis.list, static_cast<int>(shape.size()));
   const std::int64_t* size = x.shape().begin();
   for (int i = 0; i < std::ssize(shape); ++i) {
@@ -85,7 +80,9 @@ Array squeeze(const Array& x, const Axes& axis) {
   return apply(primitive::Reshape{{}, shape}, x);
 }
 
-Array copy(const Array& x) { return apply(primitive::Copy{x.dtype(), all_axes(x.ndim())}, x); }
+Array copy(const Array& x, Order order) {
+  return apply(primitive::Copy{x.dtype(), axes_in(order, x.ndim())}, x);
+}
 
 Array astype(const Array& x, DType dtype, bool copy) {
   return copy || x.dtype() != dtype ? apply(primitive::Copy{dtype, x.layout().memory_order()}, x)
@@ -112,54 +109,6 @@ Array stack(const std::vector<Array>& arrays, int axis) {
     parts.push_back(expand_dims(array, axis));
   }
   return concat(parts, axis);
-}
-
-Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& pad_width,
-          const Operand& constant_values) {
-  if (std::ssize(pad_width) != x.ndim())
-    fail<ShapeError>("pad: shape {} needs {} pairs of widths, got {}", x.shape(), x.ndim(),
-                     pad_width.size());
-  Shape shape;
-  std::vector<Index> inside;
-  for (const auto& [before, after] : pad_width) {
-    if (before < 0 || after < 0)
-      fail<ValueError>("pad: widths must not be negative, got ({}, {})", before, after);
-    const std::int64_t end = before + x.shape()[shape.size()];
-    shape.push_back(end + after);
-    inside.emplace_back(Slice{before, end});
-  }
-  const Array* fill = constant_values.array();
-  Array result = fill ? astype(broadcast_to(*fill, shape), x.dtype())
-                      : full(shape, constant_values.number(), x.dtype(), x.device());
-  result.view(inside) = x;
-  return result;
-}
-
-Array take(const Array& x, const Array& indices, std::optional<int> axis) {
-  if (!axis) return take(reshape(x, {x.size()}), indices, 0);
-  const int taken = normalize_axis("take", *axis, x.ndim());
-  Shape column(x.ndim(), 1);
-  column[taken] = indices.size();
-  Array result = take_along_axis(x, reshape(as_indices("take", indices), column), taken);
-
-  Shape shape(x.shape().begin(), x.shape().begin() + taken);
-  shape.append(indices.shape().begin(), indices.shape().end());
-  shape.append(x.shape().begin() + taken + 1, x.shape().end());
-  return result.shape() == shape ? result : reshape(result, shape);
-}
-
-Array take_along_axis(const Array& x, const Array& indices, int axis) {
-  constexpr std::string_view op = "take_along_axis";
-  if (indices.ndim() != x.ndim())
-    fail<ShapeError>("{}: shapes {} and {} differ in rank", op, x.shape(), indices.shape());
-  const int taken = normalize_axis(op, axis, x.ndim());
-  Shape table = x.shape();
-  table[taken] = 1;
-  const Shape list = broadcast_shapes(op, table, indices.shape());
-  table = list;
-  table[taken] = x.shape()[taken];
-  return apply(primitive::Gather{taken}, broadcast_if_needed(x, table),
-               broadcast_if_needed(as_indices(op, indices), list));
 }
 
 }  // namespace plait

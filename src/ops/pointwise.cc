@@ -1,82 +1,107 @@
 #include "plait/ops/pointwise.h"
 
+#include "ir/type_rules.h"
 #include "ops/apply.h"
+#include "ops/promotion.h"
 #include "ops/write.h"
-#include "plait/ops/creation.h"
 #include "plait/ops/movement.h"
+#include "plait/ops/operators.h"
 
 namespace plait {
 namespace {
 
-/// 0 for bool, 1 for integers and 2 for the rest.
-int category(DType dtype) { return dtype == bool_ ? 0 : is_kind(dtype, Kind::integer) ? 1 : 2; }
-
-bool is_weak(const Operand& operand) { return !operand.array() || operand.array()->body().is_weak; }
-
-DType dtype_of_operand(const Operand& operand) {
-  return operand.array() ? operand.array()->dtype() : operand.number().dtype();
-}
-
-/// Whether the result stands in for a plain float too: it comes from such arrays and numbers alone.
+/// Whether the result stands in for a plain float too: it comes from such arrays and real numbers
+/// alone.
 bool stays_weak(std::span<const Operand> values) {
-  return std::all_of(values.begin(), values.end(), is_weak) &&
+  const auto is_weak_real = [](const Operand& operand) {
+    return operand.is_weak() && operand.dtype() != complex128;
+  };
+  return std::all_of(values.begin(), values.end(), is_weak_real) &&
          std::any_of(values.begin(), values.end(),
                      [](const Operand& operand) { return operand.array(); });
 }
 
 DType common_dtype(const ScalarInfo& function, std::span<const Operand> values) {
+  if (function.accepts == Kind::boolean) return bool_;
   if (stays_weak(values)) return float64;
-  std::optional<DType> strong;
-  DType weak = bool_;
-  for (const Operand& operand : values) {
-    const DType dtype = dtype_of_operand(operand);
-    if (is_weak(operand)) {
-      weak = std::max(weak, dtype);
-    } else {
-      strong = strong ? promote_types(*strong, dtype) : dtype;
-    }
-  }
-  DType dtype = strong.value_or(bool_);
-  // A comparison has no dtype to keep, so it takes the one in which the number is exact.
-  if (function.returns_bool && category(dtype) < 2) dtype = promote_types(dtype, weak);
-  if (category(weak) > category(dtype)) dtype = weak == float64 ? default_float() : weak;
-  return function.accepts == Kind::floating && category(dtype) < 2 ? default_float() : dtype;
+  const DType dtype = function.returns_bool ? comparison_type(values) : result_type(values);
+  return function.accepts == Kind::floating ? inexact_type(dtype) : dtype;
 }
 
-/// A function's operands as arrays of the dtype that it computes in.
+/// A function, and its operands as arrays of the dtype that it computes in.
 class Promoted {
  public:
-  Promoted(const ScalarInfo& function, std::span<const Operand> operands) {
+  Promoted(ScalarFunction requested, std::span<const Operand> operands) : op{requested} {
+    const ScalarInfo& function = info(requested);
+    if (std::ssize(operands) != function.arity)
+      fail<TypeError>("{}: takes {} operands, got {}", function.name, function.arity,
+                      operands.size());
     const std::size_t first_value = function.has_condition ? 1 : 0;
-    const DType dtype = common_dtype(function, operands.subspan(first_value));
-    Device device = cpu;
-    for (const Operand& operand : operands)
-      device = is_weak(operand) ? device : operand.array()->device();
+    dtype = common_dtype(function, operands.subspan(first_value));
+    if (dtype == bool_) op.function = function.on_bools;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const Array* array = operands[i].array();
       const DType wanted = i < first_value ? bool_ : dtype;
       if (!array || array->dtype() != wanted) {
-        converted_[i] =
-            array ? astype(*array, wanted) : full({}, operands[i].number(), wanted, device);
+        converted_[i] = array ? astype(*array, wanted)
+                              : full({}, operands[i].number(), wanted, device_of(operands));
         array = &converted_[i];
       }
       inputs.push_back(array);
     }
   }
 
+  primitive::Pointwise op;
+  DType dtype;
   Inputs inputs;
 
  private:
+  static Device device_of(std::span<const Operand> operands) {
+    const auto strong = std::find_if(operands.begin(), operands.end(),
+                                     [](const Operand& operand) { return !operand.is_weak(); });
+    return strong == operands.end() ? cpu : strong->array()->device();
+  }
+
   std::array<Array, max_arity> converted_;
 };
 
 /// The usual small powers, which are much quicker as products. Null for the others.
 Array small_power(const Array& base, Scalar exponent) {
-  const auto power = exponent.as<double>();
+  const double power =
+      exponent.dtype() == complex128 || base.dtype() == bool_ ? 0 : exponent.as<double>();
   if (power == 2) return square(base);
   if (power == 3) return square(base) * base;
   if (power == 4) return square(square(base));
   return power == 0.5 ? sqrt(base) : Array();
+}
+
+/// A step in float32 is too small for a narrow float to see, so it is scaled up to that one's last
+/// place.
+Array narrow_nextafter(const Array& from, const Array& towards) {
+  const FloatInfo limits = finfo(from.dtype());
+  const Array x = astype(from, float64);
+  const Array next = astype(nextafter(astype(from, float32), astype(towards, float32)), float64);
+  const Array size = maximum(abs(next - x) * (limits.eps / finfo(float32).eps),
+                             limits.smallest_normal * limits.eps);
+  const Array moved = where(isinf(x), copysign(limits.max, x), x + copysign(size, next - x));
+  return astype(where(next == x, next, where(isnan(next), next, copysign(moved, next))),
+                from.dtype());
+}
+
+Array call(ScalarFunction function, std::span<const Operand> operands) {
+  Promoted promoted(function, operands);
+  Array result;
+  if (function == function_of<scalar::Pow> && !operands[1].array())
+    result = small_power(*promoted.inputs[0], operands[1].number());
+  if (function == function_of<scalar::NextAfter> && widened(promoted.dtype) != promoted.dtype) {
+    result = narrow_nextafter(*promoted.inputs[0], *promoted.inputs[1]);
+  }
+  if (function == function_of<scalar::Real> && is_kind(promoted.dtype, Kind::real))
+    result = apply(primitive::Reshape{{}, promoted.inputs[0]->shape()}, *promoted.inputs[0]);
+  if (result.is_null()) result = apply(promoted.op, std::move(promoted.inputs));
+  result.body().is_weak = result.dtype() == float64 && result.ndim() == 0 &&
+                          stays_weak(operands.subspan(info(function).has_condition ? 1 : 0));
+  return result;
 }
 
 }  // namespace
@@ -104,29 +129,43 @@ bool PointwiseFunction::is_activation() const {
 }
 
 Array PointwiseFunction::operator()(std::span<const Operand> operands) const {
-  const ScalarFunction function{row_};
-  if (std::ssize(operands) != arity())
-    fail<TypeError>("{}: takes {} operands, got {}", name(), arity(), operands.size());
-  Promoted promoted(info(function), operands);
-  Array result;
-  if (function == function_of<scalar::Pow> && !operands[1].array())
-    result = small_power(*promoted.inputs[0], operands[1].number());
-  if (result.is_null()) result = apply(primitive::Pointwise{function}, std::move(promoted.inputs));
-  result.body().is_weak = result.dtype() == float64 && result.ndim() == 0 &&
-                          stays_weak(operands.subspan(info(function).has_condition ? 1 : 0));
-  return result;
+  return call(ScalarFunction{row_}, operands);
 }
 
 const Array& PointwiseFunction::update(const Array& target, const Operand& operand) const {
-  const ScalarFunction function{row_};
-  if (arity() != 2) fail<TypeError>("{}: takes {} operands, got 2", name(), arity());
-  const Promoted promoted(info(function), std::array{Operand(target), operand});
-  if (const DType dtype = promoted.inputs[0]->dtype(); category(dtype) > category(target.dtype())) {
-    fail<TypeError>("{}: the result is {}, which cannot be written in place to {}", name(), dtype,
-                    target.dtype());
+  const Promoted promoted(ScalarFunction{row_}, std::array{Operand(target), operand});
+  if (kind_rank(promoted.dtype) > kind_rank(target.dtype())) {
+    fail<TypeError>("{}: the result is {}, which cannot be written in place to {}", name(),
+                    promoted.dtype, target.dtype());
   }
-  write_result(primitive::Pointwise{function}, promoted.inputs, target);
+  if (const Array* other = operand.array();
+      other && other->shape() != target.shape() &&
+      broadcast_shapes(name(), target.shape(), other->shape()) != target.shape()) {
+    fail<ShapeError>("{}: an operand of {} cannot be applied in place to {}", name(),
+                     other->shape(), target.shape());
+  }
+  write_result(promoted.op, promoted.inputs, target);
   return target;
+}
+
+Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
+  // A number beyond an integer dtype's range bounds nothing.
+  const auto binds = [&](const std::optional<Operand>& bound, bool is_min) {
+    if (!bound || bound->array() || !is_kind(x.dtype(), Kind::integer)) return bound.has_value();
+    const IntegerInfo range = iinfo(x.dtype());
+    const auto number = bound->number().as<double>();
+    return is_min ? !(number < static_cast<double>(range.min))
+                  : !(number > static_cast<double>(range.max));
+  };
+  const bool has_min = binds(min, true);
+  const bool has_max = binds(max, false);
+  const Array result = has_min && has_max
+                           ? call(function_of<scalar::Clip>, std::array{Operand(x), *min, *max})
+                       : has_min ? maximum(x, *min)
+                       : has_max ? minimum(x, *max)
+                                 : astype(x, x.dtype());
+  return kind_rank(result.dtype()) == kind_rank(x.dtype()) ? astype(result, x.dtype(), false)
+                                                           : result;
 }
 
 }  // namespace plait

@@ -2,9 +2,10 @@
 
 #include "ir/type_rules.h"
 #include "ops/apply.h"
+#include "ops/promotion.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/movement.h"
-#include "plait/ops/pointwise.h"
+#include "plait/ops/operators.h"
 
 namespace plait::nn {
 namespace {
@@ -94,7 +95,9 @@ Array conv(const Array& x, const Array& weight, const Array& bias, const ConvOpt
   const primitive::Convolution op{primitive::Convolution::Role::output,
                                   windowed_shape("conv", x.shape(), window, weight.shape(0)),
                                   window, groups};
-  Array result = apply(op, astype(x, dtype, false), astype(weight, dtype, false));
+  Array result =
+      astype(apply(op, astype(x, widened(dtype), false), astype(weight, widened(dtype), false)),
+             dtype, false);
   if (bias.is_null()) return result;
 
   Shape channels{weight.shape(0)};
@@ -107,14 +110,16 @@ Array conv(const Array& x, const Array& weight, const Array& bias, const ConvOpt
 Array max_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {
   const Window window =
       rounded("max_pool", pool_window("max_pool", x, kernel_size, options), x.shape(), options);
-  return apply(primitive::Pool{false, x.shape(), window}, x, x);
+  const Array wide = astype(x, widened(x.dtype()), false);
+  return astype(apply(primitive::Pool{false, x.shape(), window}, wide, wide), x.dtype(), false);
 }
 
 Array avg_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {
   const Window given = pool_window("avg_pool", x, kernel_size, options);
   const Window used = rounded("avg_pool", given, x.shape(), options);
-  const Array sums = apply(primitive::Pool{false, x.shape(), used}, x);
-  return sums / tap_counts(x, given, used, options.count_include_pad);
+  const Array wide = astype(x, widened(x.dtype()), false);
+  const Array sums = apply(primitive::Pool{false, x.shape(), used}, wide);
+  return astype(sums / tap_counts(wide, given, used, options.count_include_pad), x.dtype(), false);
 }
 
 }  // namespace plait::nn

@@ -8,6 +8,7 @@
 #include "ir/type_rules.h"
 #include "ops/apply.h"
 #include "ops/gradient_mode.h"
+#include "ops/promotion.h"
 #include "ops/record.h"
 #include "ops/tracer.h"
 #include "plait/ops/creation.h"
@@ -48,17 +49,6 @@ bool collides(const Array& input, const Array& target) {
          read_on_host(input, "write") != read_on_host(target, "write");
 }
 
-/// `value` with the target's shape. As in NumPy, it may have extra leading axes of size 1.
-Array fitted(const Array& value, const Array& target) {
-  if (value.shape() == target.shape()) return value;
-  Shape shape = value.shape();
-  while (std::ssize(shape) > target.ndim() && shape[0] == 1) shape.erase(shape.begin());
-  if (broadcast_shapes("assign", shape, target.shape()) != target.shape()) {
-    fail<ShapeError>("assign: values of shape {} do not fit in {}", value.shape(), target.shape());
-  }
-  return broadcast_to(reshape(value, shape), target.shape());
-}
-
 void overwrite(const Array& target, Array value) {
   const primitive::Copy copy{target.dtype(), target.layout().memory_order()};
   if (may_overlap(value, target)) value = evaluate(copy, {&value});
@@ -90,15 +80,19 @@ Array with_old_gradient(Tracer& tracer, const Array& base, const Array& updated)
 
 void write(const Array& given_target, const Array& given_value) {
   check_writable(given_target);
+  if (is_kind(given_value.dtype(), Kind::complex) && is_kind(given_target.dtype(), Kind::real)) {
+    fail<TypeError>("assign: {} values would lose their imaginary parts in {}", given_value.dtype(),
+                    given_target.dtype());
+  }
   const Array target = adopted(given_target);
   check_not_leaf(resolved(target));
-  const Array value = fitted(resolved(given_value), target);
+  const Array value = fitted(resolved(given_value), target.shape());
   const Array base = base_of(target);
   Tracer* tracer = Tracer::current();
   std::optional<GradientMode> mode;
   if (target.body().cut && base.body().gradients) mode.emplace(*target.body().cut);
   const auto ids = recording_ids({&base, &value});
-  if (!tracer && (ids.empty() || !is_kind(base.dtype(), Kind::floating)))
+  if (!tracer && (ids.empty() || !is_kind(base.dtype(), Kind::inexact)))
     return overwrite(target, value);
 
   if (base.layout().is_broadcast())
@@ -119,6 +113,15 @@ void write(const Array& given_target, const Array& given_value) {
 
 }  // namespace
 
+Array fitted(const Array& value, const Shape& target) {
+  if (value.shape() == target) return value;
+  Shape shape = value.shape();
+  while (shape.size() > target.size() && shape[0] == 1) shape.erase(shape.begin());
+  if (broadcast_shapes("assign", shape, target) != target)
+    fail<ShapeError>("assign: values of shape {} do not fit in {}", value.shape(), target);
+  return broadcast_to(shape.size() == value.shape().size() ? value : reshape(value, shape), target);
+}
+
 Array span_of(const Array& base) {
   const Layout& layout = base.layout();
   if (layout.is_dense()) return reshape(permute_dims(base, layout.memory_order()), {layout.size()});
@@ -133,7 +136,11 @@ void write_result(const Op& op, const Inputs& inputs, const Array& target) {
   };
   const bool is_direct = !Tracer::current() && is_plain(&target) &&
                          std::all_of(inputs.begin(), inputs.end(), [&](const Array* input) {
-                           return is_plain(input) && !collides(*input, target);
+                           // A scatter does not go point by point, so only its first input may be
+                           // the target.
+                           const bool may_be_target = op.is_elementwise() || input == inputs[0];
+                           return is_plain(input) && !(may_be_target ? collides(*input, target)
+                                                                     : may_overlap(*input, target));
                          });
   if (is_direct) {
     const ArrayType type = infer_type(op, types_of(inputs));
@@ -152,7 +159,7 @@ void Array::assign(const Operand& value) const {
   if (array && base_of(*array).is(base_of(*this)) && array->layout() == layout() &&
       array->body().cut == body().cut)
     return;
-  write(*this, array ? *array : full({}, value.number(), dtype(), device()));
+  write(*this, as_array_like(value, *this));
 }
 
 }  // namespace plait

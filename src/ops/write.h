@@ -8,8 +8,11 @@ namespace plait {
 /// of its views are regions of this.
 Array span_of(const Array& base);
 
-/// Writes the result of an elementwise op to `target`, as if every input were read first. The
-/// result must broadcast to the target, and is cast to its dtype.
+/// `value` broadcast to a shape. As in NumPy, it may have extra leading axes of size 1.
+Array fitted(const Array& value, const Shape& target);
+
+/// Writes the result of a scatter or an elementwise op to `target`, as if every input were read
+/// first. The result must broadcast to the target, and is cast to its dtype.
 void write_result(const Op& op, const Inputs& inputs, const Array& target);
 
 }  // namespace plait

@@ -14,7 +14,7 @@ auto composite(const char* name, Body body, const Args&... arguments) {
   try {
     return compiled(arguments...);
   } catch (Error& error) {
-    error.add_context(name);
+    if (!std::string_view(error.what()).starts_with(name)) error.add_context(name);
     throw;
   }
 }

@@ -46,7 +46,7 @@ Linearization linearize(const ir::Graph& graph, const std::vector<bool>& is_trac
     if (std::none_of(node.inputs.begin(), node.inputs.end(),
                      [&](NodeId input) { return is_active[input]; }))
       continue;
-    is_active[id] = is_kind(node.type.dtype, Kind::floating) &&
+    is_active[id] = is_kind(node.type.dtype, Kind::inexact) &&
                     std::any_of(ids.begin(), ids.end(), [&](std::uint64_t serial) {
                       return allows_recording(graph.scopes[node.scopes], serial);
                     });

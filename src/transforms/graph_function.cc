@@ -207,7 +207,7 @@ std::optional<std::vector<Array>> GraphFunction::call(std::span<const Array> inp
   }
   for (const BackpropId& id : spent) {
     for (const Array& output : outputs) {
-      if (is_kind(output.dtype(), Kind::floating))
+      if (is_kind(output.dtype(), Kind::inexact))
         set_link(output, {id, {RecordRef(new SpentNode)}});
     }
   }

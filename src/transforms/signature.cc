@@ -50,6 +50,7 @@ void Signature::add(const Value& value, std::vector<Array>& arrays, int depth) {
     add(number_marker);
     add(static_cast<std::int64_t>(number->dtype()));
     add(number->bits());
+    if (number->dtype() == complex128) add(number->imaginary_bits());
   } else if (const auto* text = value.get_if<std::string>()) {
     add(text_marker);
     add(std::string_view(*text));

@@ -3,7 +3,7 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(plait_tests ${sources})
-target_link_libraries(plait_tests PRIVATE plait::plait GTest::gtest_main)
+target_link_libraries(plait_tests PRIVATE plait::linalg GTest::gtest_main)
 # Optimising the tests themselves would only slow the build.
 target_compile_options(plait_tests PRIVATE -O0)
 gtest_discover_tests(plait_tests DISCOVERY_MODE PRE_TEST)

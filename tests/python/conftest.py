@@ -10,7 +10,8 @@ def rng():
 
 @pytest.fixture(autouse=True)
 def restore_settings():
-    threads = pt.get_num_threads()
+    threads, printing = pt.get_num_threads(), pt.get_printoptions()
     yield
     pt.set_num_threads(threads)
+    pt.set_printoptions(**printing)
     pt.set_default_float(pt.float32)

@@ -8,7 +8,8 @@ import plait as pt
 import references
 
 FLOATS = ("float32", "float64")
-REALS = (*FLOATS, "int32", "int64", "uint8", "int8", "int16", "uint16", "uint32")
+INTEGERS = ("int32", "int64", "uint8", "int8", "int16", "uint16", "uint32", "uint64")
+REALS = (*FLOATS, *INTEGERS)
 ALL = (*REALS, "bool")
 
 
@@ -61,6 +62,10 @@ class Record:
     # (sample, exception, text of the message), for float32.
     errors: list = field(default_factory=list)
 
+    @property
+    def has_gradient(self):
+        return self.name != "lgamma"  # test_linalg.py checks that it refuses.
+
 
 def function_named(name):
     return getattr(pt, name, None) or getattr(pt.nn, name)
@@ -75,9 +80,9 @@ def indices(shape, size):
     return Random(shape, -size, size, "int64")
 
 
-def unary(name, dtypes=FLOATS, low=-3, **options):
+def unary(name, dtypes=FLOATS, low=-3, high=3, **options):
     shapes = [(), (0, 3), (5,), (3, 37), (300, 401)]
-    return record(name, [sample(Random(shape, low)) for shape in shapes], dtypes, **options)
+    return record(name, [sample(Random(shape, low, high)) for shape in shapes], dtypes, **options)
 
 
 def binary(name, dtypes, low=-3, **options):
@@ -119,6 +124,10 @@ def creation(name, **arguments):
     return record(name, samples, ("float32",), in_numpy_dtype(getattr(np, name)), errors=errors)
 
 
+def interpolated(xp, x, knots, values, left):
+    return xp.interp(x, xp.sort(knots), values, left)
+
+
 def of_list(function):
     return lambda *arrays, **kwargs: function(list(arrays), **kwargs)
 
@@ -150,6 +159,14 @@ ROWS = [
     sample((2, 20000)),
 ]
 
+LINES = [
+    sample((7,)),
+    sample((3, 4, 5), axis=1),
+    sample((6, 1), axis=-1),
+    sample((300, 401), axis=0),
+    sample((3, 4, 5), axis=(0, 2)),
+]
+
 RECORDS = [
     *(unary(name) for name in ["exp", "tanh", "erf", "sin", "cos"]),
     *(unary(name, low=0.1) for name in ["log", "sqrt"]),
@@ -159,6 +176,25 @@ RECORDS = [
     ),
     unary("relu", REALS, reference=lambda x: np.maximum(x, 0)),
     unary("sigmoid", reference=lambda x: 1 / (1 + np.exp(-x))),
+    *(unary(name) for name in ["expm1", "atan", "sinh", "cosh", "asinh", "signbit"]),
+    *(unary(name, low=0.1) for name in ["log1p", "log2", "log10", "reciprocal", "lgamma"]),
+    *(unary(name, low=-0.9, high=0.9) for name in ["tan", "asin", "acos", "atanh"]),
+    unary("acosh", low=1.1),
+    *(
+        unary(name, REALS)
+        for name in ["positive", "trunc", "round", "conj", "real", "imag", "isinf", "isfinite"]
+    ),
+    unary("bitwise_invert", INTEGERS),
+    *(
+        binary(f"bitwise_{name}", INTEGERS)
+        for name in ["and", "or", "xor", "left_shift", "right_shift"]
+    ),
+    *(binary(name, FLOATS) for name in ["atan2", "hypot", "logaddexp", "copysign", "nextafter"]),
+    record(
+        "clip",
+        [sample((9, 4), (4,), ()), sample((300, 401), min=1), sample((7,), min=0, max=2)],
+        REALS,
+    ),
     unary("logical_not", ("bool",)),
     *(binary(name, ALL) for name in ["add", "multiply", "maximum", "minimum"]),
     *(
@@ -166,7 +202,7 @@ RECORDS = [
         for name in ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
     ),
     *(binary(name, REALS) for name in ["subtract", "floor_divide", "remainder"]),
-    *(binary(name, ("bool",)) for name in ["logical_and", "logical_or"]),
+    *(binary(name, ("bool",)) for name in ["logical_and", "logical_or", "logical_xor"]),
     binary("divide", FLOATS, low=0.5),
     binary("pow", REALS, low=0.5),
     record(
@@ -178,9 +214,156 @@ RECORDS = [
         ALL,
     ),
     *(reduction(name, ALL) for name in ["max", "min", "any", "all"]),
-    reduction("sum", ("float32", "float64", "int32", "int64", "int8", "bool")),
-    *(reduction(name, FLOATS) for name in ["mean", "var"]),
+    reduction("sum", ALL),
+    reduction("count_nonzero", ALL),
+    *(reduction(name, FLOATS) for name in ["mean", "var", "std"]),
     *(reduction(name, ALL, takes_many_axes=False) for name in ["argmax", "argmin"]),
+    *(
+        record(name, LINES)
+        for name in [
+            "median",
+            "nanmedian",
+            "nansum",
+            "nanmean",
+            "nanvar",
+            "nanstd",
+            "nanmax",
+            "nanmin",
+        ]
+    ),
+    *(record(name, LINES[:-1]) for name in ["nanargmax", "nanargmin", "cumsum", "nancumsum"]),
+    *(record(name, LINES[:3]) for name in ["prod", "nanprod", "cumprod", "nancumprod"]),
+    *(
+        record(name, [sample((3, 4), axis=1, include_initial=True)], ALL)
+        for name in ["cumulative_sum", "cumulative_prod"]
+    ),
+    *(
+        record(name, [sample((3, 8), q=0.3, axis=1), sample((3, 8), q=[0, 0.6, 1], keepdims=True)])
+        for name in ["quantile", "nanquantile"]
+    ),
+    record("sort", LINES[1:-1], ALL),
+    record("argsort", LINES[1:-1], ALL, partial(np.argsort, stable=True)),
+    record(
+        "top_k",
+        [sample((3, 9), k=4), sample((40, 3000), k=2)],
+        FLOATS,
+        lambda x, k: -np.sort(-x)[:, :k],
+        lambda x, k: pt.top_k(x, k)[0],
+    ),
+    record(
+        "searchsorted",
+        [sample((9,), (300, 401))],
+        REALS,
+        lambda a, b: np.searchsorted(np.sort(a), b),
+        lambda a, b: pt.searchsorted(pt.sort(a), b),
+    ),
+    record("isin", [sample((40, 5), (30,))], ALL),
+    record("isclose", [sample((40, 5), (5,), atol=1.0)], REALS),
+    record("cov", [sample((3, 9)), sample((9, 3), rowvar=False), sample((5,))]),
+    record(
+        "interp",
+        [sample((50,), (6,), (6,), left=4.0)],
+        FLOATS,
+        partial(interpolated, np),
+        partial(interpolated, pt),
+    ),
+    record(
+        "vecdot",
+        [sample((2, 3, 4), (3, 4), axis=-2), sample((300, 401), (401,))],
+        (*FLOATS, "int32"),
+    ),
+    record(
+        "tensordot",
+        [
+            sample((2, 3, 4), (3, 4, 5)),
+            sample((2, 3), (4, 2), axes=([0], [1])),
+            sample((2,), (3,), axes=0),
+        ],
+    ),
+    record(
+        "einsum",
+        [sample((2, 3, 3), (3, 4), (4, 2))],
+        FLOATS,
+        partial(np.einsum, "bii,ij,jb->j"),
+        partial(pt.einsum, "bii,ij,jb->j"),
+    ),
+    record("flip", [sample((2, 3, 4), axis=axis) for axis in (None, 1, (0, -1))]),
+    record("moveaxis", [sample((2, 3, 4), source=(0, 1), destination=(-1, 0))]),
+    record(
+        "roll",
+        [
+            sample((3, 4), shift=5),
+            sample((3, 4), shift=(1, -7), axis=(0, 1)),
+            sample((0, 2), shift=1, axis=0),
+        ],
+        ALL,
+    ),
+    record("diff", [sample((3, 6), n=2), sample((3, 6), axis=0, prepend=1)]),
+    record(
+        "diagonal", [sample((2, 3, 5), offset=k) for k in (0, 3, -1, 9)], FLOATS, np.linalg.diagonal
+    ),
+    record("diag", [sample((3,), k=-2), sample((3, 4), k=1)], ALL),
+    *(
+        record(
+            name,
+            [sample((2, 3, 5), k=k) for k in (0, 1, -9)] + [sample((4,)), sample((300, 401))],
+            ALL,
+        )
+        for name in ["tril", "triu"]
+    ),
+    record(
+        "fill_outside_band",
+        [sample((4, 5), value=0, lower=-1, upper=2)],
+        ALL,
+        lambda x, value, lower, upper: np.triu(np.tril(x, upper), lower),
+    ),
+    record(
+        "tile",
+        [sample((2, 3), repetitions=r) for r in [(2,), (2, 1, 3), (0, 1), (90, 80)]],
+        ALL,
+        lambda x, repetitions: np.tile(x, repetitions),
+    ),
+    record(
+        "repeat",
+        [
+            sample((2, 3), repeats=2),
+            sample((2, 3), repeats=0, axis=1),
+            sample((300, 401), repeats=3, axis=-1),
+        ],
+        ALL,
+    ),
+    record("scatter_add", [sample((3, 4), indices((2, 3), 4), (3,), axis=1)], REALS),
+    record(
+        "advanced_getitem",
+        [sample((3, 4, 2), indices((5,), 3), indices((2, 1), 2))],
+        ALL,
+        lambda x, i, j: x[i, :, j],
+        lambda x, i, j: pt.asarray(x)[i, :, j],
+    ),
+    record(
+        "advanced_setitem",
+        [sample((3, 4, 2), (5, 4), indices((5,), 3), indices((5,), 2))],
+        REALS,
+        lambda x, value, i, j: references.assigned(x, value, (i, slice(None), j)),
+        lambda x, value, i, j: references.assigned(pt.asarray(x), value, (i, slice(None), j)),
+    ),
+    record(
+        "eye",
+        [sample(size=(3, 5, 1), dtype=pt.float32)],
+        ("float32",),
+        in_numpy_dtype(lambda size: np.eye(*size)),
+        lambda size, dtype: pt.eye(*size, dtype=dtype),
+    ),
+    record(
+        "linspace",
+        [
+            sample(start=-1, stop=2, num=n, endpoint=e, dtype=pt.float32)
+            for n in (0, 1, 50)
+            for e in (True, False)
+        ],
+        ("float32",),
+        in_numpy_dtype(np.linspace),
+    ),
     creation("zeros"),
     creation("ones"),
     creation("full", fill_value=3),
@@ -279,6 +462,10 @@ RECORDS = [
         [
             sample((2, 3), pad_width=[(0, 1), (2, 2)], constant_values=1),
             sample((0,), pad_width=[(1, 1)]),
+            *(
+                sample((2, 3), pad_width=(5, 1), mode=mode)
+                for mode in ["edge", "reflect", "symmetric", "wrap"]
+            ),
         ],
         ALL,
     ),

@@ -6,6 +6,13 @@ import math
 import numpy as np
 
 erf = np.vectorize(math.erf, otypes=[np.float64])
+lgamma = np.vectorize(math.lgamma, otypes=[np.float64])
+
+
+def scatter_add(x, indices, values, axis):
+    x = x.copy()
+    np.add.at(x, (*[slice(None)] * axis, indices), values)
+    return x
 
 
 def softmax(x, axis=-1):

@@ -102,7 +102,7 @@ def test_python_protocols():
     x = pt.asarray([[1.5, 2], [3, 4]])
     assert [row.tolist() for row in x] == [[1.5, 2], [3, 4]]
     assert (len(x), int(x[0, 0]), f"{x[0, 0]:.2f}", "abc"[pt.asarray(1)]) == (2, 1, "1.50", "b")
-    assert repr(pt.arange(2000)) == "Array([0, 1, 2, ..., 1997, 1998, 1999], dtype=int64)"
+    assert repr(x) == "Array([[1.5, 2. ],\n       [3. , 4. ]], dtype=float32)"
     with pytest.raises(ValueError, match="one element"):
         bool(x)
     with pytest.raises(TypeError):

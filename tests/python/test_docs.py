@@ -37,6 +37,6 @@ def test_python(blocks):
 def test_cpp(blocks):
     for program in blocks:
         Path("main.cc").write_text(program)
-        link = [f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lplait"]
+        link = [f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lplait_linalg", "-lplait"]
         subprocess.run(["c++", "-std=c++20", f"-I{ROOT}/include", "main.cc", *link], check=True)
         subprocess.run(["./a.out"], check=True)

@@ -1,6 +1,9 @@
+import zipfile
+
 import numpy as np
 import plait as pt
 import pytest
+import safetensors.numpy
 from numpy.testing import assert_array_equal
 
 MATRIX = np.array([[1, 2, 3], [7, 8, 9]])
@@ -41,7 +44,10 @@ def test_archives(tmp_path, contents):
         assert {name: array.tolist() for name, array in archive.items()} == expected
 
 
-@pytest.mark.parametrize(("name", "contents"), [("x.npy", MATRIX), ("x.npz", {"x": MATRIX})])
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [("x.npy", MATRIX), ("x.npz", {"x": MATRIX}), ("x.safetensors", {"x": MATRIX})],
+)
 def test_a_cut_off_file_is_named(tmp_path, name, contents):
     path = tmp_path / name
     pt.save(path, contents)
@@ -62,10 +68,60 @@ def test_other_contents_are_refused_by_name(tmp_path, array, message):
         pt.load(tmp_path / "x.npy")
 
 
-def test_a_failed_save_leaves_the_old_file(tmp_path):
-    path = tmp_path / "x.npz"
+@pytest.mark.parametrize("name", ["x.npz", "x.safetensors"])
+def test_a_failed_save_leaves_the_old_file(tmp_path, name):
+    path = tmp_path / name
     pt.save(path, {"old": MATRIX})
     with pytest.raises(pt.TraceError):
         pt.compile(lambda x: pt.save(path, {"fine": MATRIX, "traced": x}))(MATRIX)
     assert list(pt.load(path)) == ["old"]
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_safetensors_and_plait_read_each_other(tmp_path):
+    path = tmp_path / "x.safetensors"
+    arrays = {
+        f'{i} "é"\n': array
+        for i, array in enumerate(ARRAYS)
+        if array.dtype.isnative and array.dtype != np.complex128
+    }
+    pt.save(path, arrays)
+    theirs = safetensors.numpy.load_file(path)
+    safetensors.numpy.save_file(theirs, path, {"note": "any text"})
+    for loaded in (theirs, pt.load(path)):
+        assert loaded.keys() == arrays.keys()
+        for name, array in arrays.items():
+            assert_array_equal(np.asarray(loaded[name]), array, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [pt.bfloat16, pt.float8_e4m3fn], ids=str)
+def test_only_safetensors_holds_the_narrow_floats(tmp_path, dtype):
+    x = pt.astype(MATRIX, dtype)
+    pt.save(tmp_path / "x.safetensors", {"x": x})
+    loaded = pt.load(tmp_path / "x.safetensors")["x"]
+    assert (loaded.dtype, loaded.tolist()) == (dtype, MATRIX.tolist())
+    with pytest.raises(TypeError, match="cannot hold"):
+        pt.save(tmp_path / "x.npy", x)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '"shape":[-1],"data_offsets":[0,4]',
+        '"shape":[2],"data_offsets":[0,4]',
+        '"shape":[1]',
+        '"shape":',
+    ],
+)
+def test_a_bad_safetensors_header_is_named(tmp_path, entry):
+    header = ('{"x":{"dtype":"F32",' + entry + "}}").encode()
+    (tmp_path / "x.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(4))
+    with pytest.raises(pt.FormatError, match=r"damaged|offsets"):
+        pt.load(tmp_path / "x.safetensors")
+
+
+def test_a_zip64_archive(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    np.savez(tmp_path / "x.npz", a=MATRIX, b=MATRIX.T)
+    assert b"PK\6\6" in (tmp_path / "x.npz").read_bytes()
+    assert_array_equal(pt.load(tmp_path / "x.npz")["b"], MATRIX.T)

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import plait as pt
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
 
 from onnx import TensorProto, numpy_helper
 
@@ -41,7 +42,11 @@ def check(case, path):
         feed = {info.name: array for info, array in zip(model.inputs, arrays, strict=True)}
         results = model.run(feed)
         if case.name.startswith(DISPUTED):
-            outputs = from_onnx_runtime(case.model, feed)
+            # ONNX Runtime does not round between the nodes of a float16 graph, as the graph asks.
+            if "float16" in case.name and "expanded" in case.name:
+                outputs = ReferenceEvaluator(case.model).run(None, feed)
+            else:
+                outputs = from_onnx_runtime(case.model, feed)
         for actual, expected in zip(results.values(), map(as_numpy, outputs), strict=True):
             np.testing.assert_allclose(
                 np.asarray(actual), expected, case.rtol, case.atol, strict=True

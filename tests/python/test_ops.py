@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import plait as pt
@@ -16,6 +17,7 @@ differentiable = pytest.mark.parametrize(
         r
         for r in RECORDS
         if "float64" in r.dtypes
+        and r.has_gradient
         and r.function(*r.samples[0].draw("float64"), **r.samples[0].kwargs).dtype
         in (pt.float32, pt.float64)
     ],
@@ -93,7 +95,8 @@ def test_same_bits_on_any_thread_count(record):
     for sample, arrays in cases(record):
         f = bound(record, sample)
         functions = [f, pt.compile(f)]
-        if arrays and arrays[0].dtype == np.float32 and f(*arrays).dtype == pt.float32:
+        is_float = arrays and arrays[0].dtype == np.float32 and f(*arrays).dtype == pt.float32
+        if is_float and record.has_gradient:
             functions.append(pt.grad(lambda *args, f=f: pt.sum(pt.sin(f(*args)))))
         results = set()
         for threads in (1, 2, 5):
@@ -159,34 +162,16 @@ def test_errors(record):
             assert isinstance(caught.value, pt.Error)
 
 
-def test_every_array_function_has_a_record():
-    others = {
-        "asarray",
-        "load",
-        "save",
-        "stop_gradient",
-        "trace",
-        "value_and_gradient",
-        "backprop_scope",
-        "no_grad",
-        "force_grad",
-    }
-    others |= {
-        "version",
-        "default_float",
-        "set_default_float",
-        "get_num_threads",
-        "set_num_threads",
-        "simd_target",
-        "simd_targets",
-    }
+def test_every_function_has_a_record_or_a_test_of_its_own():
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("*.py"))
     functions = {
         name
         for module in (pt, pt.nn)
-        for name, value in vars(module).items()
-        if type(value) is type(pt.sum)
+        for name, f in vars(module).items()
+        if type(f) is type(pt.sum)
     }
-    assert functions - others <= {record.name for record in RECORDS}
+    unrecorded = functions - {record.name for record in RECORDS} - {"value_and_gradient"}
+    assert {name for name in unrecorded if f"pt.{name}(" not in tests} == set()
 
 
 @pytest.mark.parametrize("target", pt.simd_targets()[1:])
@@ -196,7 +181,7 @@ def test_on_other_simd_targets(target):
         __file__,
         *(
             os.path.join(folder, f"test_{name}.py")
-            for name in ("accuracy", "special_values", "random_programs")
+            for name in ("accuracy", "special_values", "random_programs", "properties", "random")
         ),
     ]
     command = [

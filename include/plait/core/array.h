@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plait/core/array_body.h"
+#include "plait/core/axes.h"
 #include "plait/core/backprop_id.h"
 #include "plait/core/index.h"
 #include "plait/core/scalar.h"
@@ -16,6 +17,11 @@
 namespace plait {
 
 class Operand;
+class Selection;
+struct Index;
+
+/// Whether the last axis or the first is the one that is adjacent in memory.
+enum class Order : std::uint8_t { row_major, column_major };
 
 /// A handle to an N-dimensional array. Copies of the handle are the same array, and `const` is
 /// about the handle and not the elements. `a = b` rebinds `a`, while `a[i] = b` writes.
@@ -28,7 +34,7 @@ class PLAIT_API Array {
   Array(Array&&) noexcept = default;
   Array& operator=(const Array&) & = default;
   Array& operator=(Array&&) & noexcept = default;
-  /// Writes to a temporary, such as the view `a[i]`.
+  /// Writes to a temporary, such as the view `diagonal(a)`.
   void operator=(const Operand& value) && { assign(value); }
 
   bool is_null() const { return !body_; }
@@ -44,17 +50,26 @@ class PLAIT_API Array {
   std::int64_t shape(int axis) const;
   int ndim() const { return layout().rank(); }
   std::int64_t size() const { return layout().size(); }
+  std::int64_t itemsize() const { return item_size(dtype()); }
+  std::int64_t nbytes() const { return size() * itemsize(); }
+  bool is_contiguous(Order order = Order::row_major) const;
   /// Whether this stands for a value in a graph under construction, and so has no elements.
   bool is_traced() const { return body().trace != 0; }
 
-  /// A view of part of the array.
-  Array operator[](const Index& index) const { return view({&index, 1}); }
-  Array operator[](std::initializer_list<Index> indices) const { return view(indices); }
-  Array view(std::span<const Index> indices) const;
+  /// NumPy's subscripts, which subscript.h describes.
+  inline Selection operator[](const Index& index) const;
+  inline Selection operator[](std::initializer_list<Index> indices) const;
 
   /// Overwrites the elements with `value`, broadcast and cast to fit.
   void assign(const Operand& value) const;
   Array to_device(Device target) const;
+
+  /// The functions of the same names.
+  Array sum(const Axes& axis = {}, bool keep_dims = false) const;
+  Array mean(const Axes& axis = {}, bool keep_dims = false) const;
+  Array reshape(const Shape& new_shape) const;
+  Array astype(DType new_dtype) const;
+  Array copy(Order order = Order::row_major) const;
 
   /// The only element.
   Scalar item() const;
@@ -69,12 +84,19 @@ class PLAIT_API Array {
     if constexpr (std::is_same_v<T, bool>) {  // A vector of bool has no `data`.
       const auto flags = std::make_unique<bool[]>(count);
       copy_to(bool_, flags.get());
-      return {flags.get(), flags.get() + count};
+      return std::vector<bool>(flags.get(), flags.get() + count);
     } else {
       std::vector<T> elements(count);
       copy_to(dtype_of<T>, elements.data());
       return elements;
     }
+  }
+  /// The elements in place, while the array lives. They must be row-major and of type `T`. Unless
+  /// `T` is const, Plait assumes from then on that they can change at any time.
+  template <class T>
+  std::span<T> span() const {
+    return {static_cast<T*>(checked_data(dtype_of<std::remove_const_t<T>>, !std::is_const_v<T>)),
+            static_cast<std::size_t>(size())};
   }
   /// The address of the first element, for other code to read and write through the strides.
   /// Until the pointer is dropped, Plait assumes that the elements can change at any time.
@@ -107,6 +129,7 @@ class PLAIT_API Array {
  private:
   [[noreturn]] static void fail_null();
   void copy_to(DType dtype, void* target) const;
+  void* checked_data(DType wanted, bool is_written) const;
 
   detail::Ref<detail::Body> body_;
 };
@@ -116,19 +139,24 @@ class Operand {
  public:
   Operand(const Array& array) : array_(&array) {}
   Operand(Scalar number) : number_(number) {}
-  template <class T>
-  requires std::is_arithmetic_v<T> Operand(T number) : number_(number) {}
+  /// A narrow float must be wrapped in a `Scalar`, so that arithmetic on two of them stays plain.
+  template <Element T>
+  requires(std::is_arithmetic_v<T> || is_kind(dtype_of<T>, Kind::complex)) Operand(T number)
+      : number_(number) {}
 
   /// Null for a number.
   const Array* array() const { return array_; }
   Scalar number() const { return number_; }
+  DType dtype() const { return array_ ? array_->dtype() : number_.dtype(); }
+  /// Whether it takes the dtype of the array that it meets.
+  bool is_weak() const { return !array_ || array_->body().is_weak; }
 
  private:
   const Array* array_ = nullptr;
   Scalar number_;
 };
 
-/// The elements as nested lists, abridged when there are many, with the dtype.
-PLAIT_API std::string to_string(const Array& x);
-
 }  // namespace plait
+
+// The subscript operators need a complete `Array`.
+#include "plait/core/subscript.h"

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <array>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
 #include "plait/core/export.h"
+#include "plait/core/narrow_float.h"
 
 namespace plait {
 
@@ -42,6 +45,8 @@ enum class Kind : std::uint8_t {
   integer = signed_integer | unsigned_integer,
   real = integer | floating,
   ordered = boolean | real,
+  inexact = floating | complex,
+  numeric = real | complex,
 };
 
 /// What there is to know of a dtype.
@@ -81,21 +86,71 @@ constexpr bool is_kind(DType dtype, Kind kind) {
   return (static_cast<int>(info(dtype).kind) & static_cast<int>(kind)) != 0;
 }
 
-/// The dtype that stores the C++ type `T`.
+/// The dtype of the parts of a complex one. Any other is itself.
+constexpr DType real_type(DType dtype) {
+  return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype;
+}
+/// The complex dtype that holds a floating one.
+constexpr DType complex_type(DType dtype) {
+  return real_type(dtype) == float64 ? complex128 : complex64;
+}
+
+namespace detail {
+
 template <class T>
-requires(std::is_arithmetic_v<T> && sizeof(T) <= 8) inline constexpr DType dtype_of = [] {
-  constexpr std::size_t rank = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
+constexpr std::optional<DType> find_dtype() {
+  constexpr std::size_t rank = sizeof(T) >= 8 ? 3 : sizeof(T) / 2;
   if (std::is_same_v<T, bool>) return bool_;
-  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? float32 : float64;
-  if (std::is_signed_v<T>) return std::array{int8, int16, int32, int64}[rank];
-  return std::array{uint8, uint16, uint32, uint64}[rank];
-}();
+  if (std::is_integral_v<T> && sizeof(T) <= 8) {
+    return std::is_signed_v<T> ? std::array{int8, int16, int32, int64}[rank]
+                               : std::array{uint8, uint16, uint32, uint64}[rank];
+  }
+  if (std::is_same_v<T, Float8E4M3>) return float8_e4m3fn;
+  if (std::is_same_v<T, Float8E5M2>) return float8_e5m2;
+  if (std::is_same_v<T, Float16>) return float16;
+  if (std::is_same_v<T, BFloat16>) return bfloat16;
+  if (std::is_same_v<T, float>) return float32;
+  if (std::is_same_v<T, double>) return float64;
+  if (std::is_same_v<T, std::complex<float>>) return complex64;
+  if (std::is_same_v<T, std::complex<double>>) return complex128;
+  return std::nullopt;
+}
+
+}  // namespace detail
+
+/// A C++ type that some dtype stores.
+template <class T>
+concept Element = std::is_trivially_copyable_v<T> && detail::find_dtype<T>()
+.has_value();
+
+template <Element T>
+inline constexpr DType dtype_of = *detail::find_dtype<T>();
 
 /// The dtype of arithmetic between arrays of `a` and `b`.
 PLAIT_API DType promote_types(DType a, DType b);
 
 /// The dtype of new floating arrays: float32 until it is changed.
 PLAIT_API DType default_float();
-PLAIT_API void set_default_float(DType dtype);
+/// Sets it for every thread, and gives what it was.
+PLAIT_API DType set_default_float(DType dtype);
+
+/// Sets the default float for this thread while it lives.
+class PLAIT_API DefaultFloatScope {
+ public:
+  explicit DefaultFloatScope(DType dtype);
+  DefaultFloatScope(const DefaultFloatScope&) = delete;
+  DefaultFloatScope& operator=(const DefaultFloatScope&) = delete;
+  ~DefaultFloatScope();
+
+ private:
+  std::optional<DType> outer_;
+};
+
+/// The default float for a floating dtype, and its complex type for a complex one. Any other is
+/// itself.
+inline DType default_of_kind(DType dtype) {
+  if (!is_kind(dtype, Kind::inexact)) return dtype;
+  return is_kind(dtype, Kind::complex) ? complex_type(default_float()) : default_float();
+}
 
 }  // namespace plait

@@ -47,8 +47,7 @@ class PLAIT_API Tuple {
 class PLAIT_API Value {
  public:
   Value() = default;
-  template <class T>
-  requires std::is_arithmetic_v<T> Value(T number) : content_(Scalar(number)) {}
+  Value(Element auto number) : content_(Scalar(number)) {}
   Value(Scalar number) : content_(number) {}
   Value(std::string text) : content_(std::move(text)) {}
   Value(const char* text) : content_(std::string(text)) {}

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "plait/ops/axes.h"
-#include "plait/ops/pointwise.h"
+#include "plait/core/axes.h"
+#include "plait/ops/operators.h"
 #include "plait/ops/windows.h"
 
 namespace plait::nn {

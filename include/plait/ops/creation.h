@@ -11,14 +11,22 @@ namespace plait {
 
 /// With no dtype, a number gives bool, int64 or the default float.
 PLAIT_API Array full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
-                     Device device = cpu);
-PLAIT_API Array zeros(const Shape& shape, std::optional<DType> dtype = {}, Device device = cpu);
-PLAIT_API Array ones(const Shape& shape, std::optional<DType> dtype = {}, Device device = cpu);
+                     Device device = cpu, Order order = Order::row_major);
+PLAIT_API Array zeros(const Shape& shape, std::optional<DType> dtype = {}, Device device = cpu,
+                      Order order = Order::row_major);
+PLAIT_API Array ones(const Shape& shape, std::optional<DType> dtype = {}, Device device = cpu,
+                     Order order = Order::row_major);
+/// Its elements are not set.
+PLAIT_API Array empty(const Shape& shape, std::optional<DType> dtype = {}, Device device = cpu,
+                      Order order = Order::row_major);
 
-/// These take the shape and device of `x`, and its dtype unless one is given.
+/// These take the shape, the order in memory and the device of `x`, and its dtype unless one is
+/// given.
 PLAIT_API Array full_like(const Array& x, Scalar value, std::optional<DType> dtype = {});
 PLAIT_API Array zeros_like(const Array& x, std::optional<DType> dtype = {});
 PLAIT_API Array ones_like(const Array& x, std::optional<DType> dtype = {});
+
+PLAIT_API Array empty_like(const Array& x, std::optional<DType> dtype = {});
 
 /// `start`, `start + step`, ... up to but not including `stop`. With no `stop`, from 0 up to
 /// `start`.
@@ -33,6 +41,13 @@ PLAIT_API Array from_bytes(std::span<const std::byte> bytes, const Shape& shape,
 PLAIT_API Array from_memory(const std::shared_ptr<void>& first, const Shape& shape,
                             const Dims& strides, DType dtype, bool is_read_only = false);
 
+/// The same for row-major elements. `deleter(elements)` is called once no array needs them.
+template <Element T, class Deleter>
+Array from_memory(T* elements, const Shape& shape, Deleter deleter) {
+  const std::shared_ptr<T> owner(elements, std::move(deleter));
+  return from_memory(owner, shape, Layout::row_major(shape).strides, dtype_of<T>);
+}
+
 namespace detail {
 
 /// Gathers the numbers of nested lists, and checks that the lists make a shape.
@@ -45,7 +60,7 @@ class PLAIT_API NestedLists {
 
   template <class T>
   NestedLists& read(const T& item, std::size_t depth = 0) {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (Element<T>) {
       add(depth, item);
     } else {
       enter(depth, item.size());
@@ -59,9 +74,6 @@ class PLAIT_API NestedLists {
   std::vector<Scalar> numbers_;
 };
 
-template <class T>
-concept Number = std::is_arithmetic_v<T>;
-
 }  // namespace detail
 
 /// An array of no axes. As with `full`, the number's C++ type does not decide the dtype.
@@ -70,25 +82,29 @@ inline Array asarray(Scalar value, std::optional<DType> dtype = {}) {
 }
 
 /// A copy of a vector, which keeps its element type, in the given shape or as one axis.
-template <detail::Number T>
+template <Element T>
 Array asarray(const std::vector<T>& values, const Shape& shape) {
-  return from_bytes(std::as_bytes(std::span(values)), shape, dtype_of<T>);
+  if constexpr (std::is_same_v<T, bool>) {  // A vector of bool has no `data`.
+    return asarray(std::vector<std::uint8_t>(values.begin(), values.end()), shape).astype(bool_);
+  } else {
+    return from_bytes(std::as_bytes(std::span(values)), shape, dtype_of<T>);
+  }
 }
-template <detail::Number T>
+template <Element T>
 Array asarray(const std::vector<T>& values) {
   return asarray(values, {static_cast<std::int64_t>(values.size())});
 }
 
 /// Nested braces, as in `asarray({{1.f, 2.f}, {3.f, 4.f}})`. They keep their element type.
-template <detail::Number T>
+template <Element T>
 Array asarray(std::initializer_list<T> values, DType dtype = dtype_of<T>) {
   return detail::NestedLists().read(values).finish(dtype);
 }
-template <detail::Number T>
+template <Element T>
 Array asarray(std::initializer_list<std::initializer_list<T>> values, DType dtype = dtype_of<T>) {
   return detail::NestedLists().read(values).finish(dtype);
 }
-template <detail::Number T>
+template <Element T>
 Array asarray(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values,
               DType dtype = dtype_of<T>) {
   return detail::NestedLists().read(values).finish(dtype);

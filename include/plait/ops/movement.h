@@ -1,15 +1,16 @@
 #pragma once
 
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "plait/core/array.h"
-#include "plait/ops/axes.h"
+#include "plait/core/axes.h"
 
 namespace plait {
 
-/// A view if the strides allow one, and otherwise a copy. One size may be -1, to be inferred.
-PLAIT_API Array reshape(const Array& x, const Shape& shape);
+/// A view if the strides allow one, and otherwise a copy, unless `must_copy` insists on either. One
+/// size may be -1, to be inferred.
+PLAIT_API Array reshape(const Array& x, const Shape& shape, std::optional<bool> must_copy = {});
 
 /// These give views.
 PLAIT_API Array permute_dims(const Array& x, const Dims& axes);
@@ -20,8 +21,7 @@ PLAIT_API Array expand_dims(const Array& x, const Axes& axis = 0);
 /// With no axis, drops every one of size 1.
 PLAIT_API Array squeeze(const Array& x, const Axes& axis = {});
 
-/// A row-major copy.
-PLAIT_API Array copy(const Array& x);
+PLAIT_API Array copy(const Array& x, Order order = Order::row_major);
 /// A copy in another dtype, or `x` itself if it has that dtype and `copy` is false. A float becomes
 /// an integer by truncation.
 PLAIT_API Array astype(const Array& x, DType dtype, bool copy = true);
@@ -30,15 +30,15 @@ PLAIT_API Array astype(const Array& x, DType dtype, bool copy = true);
 PLAIT_API Array concat(const std::vector<Array>& arrays, int axis = 0);
 PLAIT_API Array stack(const std::vector<Array>& arrays, int axis = 0);
 
-/// Adds `constant_values` before and after each axis.
-PLAIT_API Array pad(const Array& x,
-                    const std::vector<std::pair<std::int64_t, std::int64_t>>& pad_width,
-                    const Operand& constant_values = 0);
-
 /// Replaces one axis with the axes of `indices`, which may count from the end. With no axis, `x` is
 /// taken as flat. An index out of range throws.
 PLAIT_API Array take(const Array& x, const Array& indices, std::optional<int> axis = {});
 /// `result[i, j, k] = x[i, indices[i, j, k], k]`, for axis 1. The other axes broadcast.
 PLAIT_API Array take_along_axis(const Array& x, const Array& indices, int axis = -1);
+
+/// A copy of `x` with `values` added to the elements that `take(x, indices, axis)` picks. Values at
+/// a repeated index all count.
+PLAIT_API Array scatter_add(const Array& x, const Array& indices, const Operand& values,
+                            int axis = 0);
 
 }  // namespace plait

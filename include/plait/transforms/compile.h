@@ -34,7 +34,8 @@ PLAIT_API bool is_tracing();
 namespace detail {
 
 template <class T>
-using AsInput = std::conditional_t<std::is_floating_point_v<T>, Array, std::decay_t<const T>>;
+using AsInput = std::conditional_t<std::is_floating_point_v<T> || std::is_base_of_v<Array, T>,
+                                   Array, std::decay_t<const T>>;
 
 template <class Parameter, class T>
 decltype(auto) pass_as(const T& argument) {

@@ -40,8 +40,40 @@ struct Convert<Array> {
   static Array from(const Value& value) { return value.is_none() ? Array() : value.get<Array>(); }
 };
 
+template <>
+struct Convert<Selection> : Convert<Array> {};
+
+template <>
+struct Convert<DType> {
+  static Value to(DType dtype) { return static_cast<int>(dtype); }
+  static DType from(const Value& value) { return static_cast<DType>(value.get<Scalar>().bits()); }
+};
+
+/// One axis is a number, which costs a call no allocation.
+template <>
+struct Convert<Axes> {
+  static Value to(const Axes& axes) {
+    if (!axes.list || axes.list->size() == 1) return axes.list ? Value((*axes.list)[0]) : Value();
+    std::vector<Value> fields(axes.list->begin(), axes.list->end());
+    return Tuple("tuple", fields);
+  }
+  static Axes from(const Value& value) {
+    if (!value.get_if<Tuple>()) return value.is_none() ? Axes() : Axes(value.get<Scalar>().bits());
+    Dims list;
+    for (const Value& field : value.get<Tuple>()) list.push_back(field.get<Scalar>().bits());
+    return list;
+  }
+};
+
 template <class T>
-requires std::is_arithmetic_v<T>
+struct Convert<std::optional<T>> {
+  static Value to(const std::optional<T>& item) { return item ? to_value(*item) : Value(); }
+  static std::optional<T> from(const Value& value) {
+    return value.is_none() ? std::nullopt : std::optional(from_value<T>(value));
+  }
+};
+
+template <Element T>
 struct Convert<T> {
   static Value to(T number) { return number; }
   static T from(const Value& value) { return value.get<Scalar>().as<T>(); }

@@ -45,7 +45,7 @@ auto differentiate(const F& f, const Args&... arguments) {
       [&](const Value& tracked) {
         return call(from_value<Primals>(tracked), std::index_sequence_for<Args...>());
       },
-      to_value(Primals(std::get<Chosen>(all)...)), !std::is_same_v<Result, Array>);
+      to_value(Primals(std::get<Chosen>(all)...)), !std::is_base_of_v<Array, Result>);
   if constexpr (sizeof...(Chosen) == 1) {
     return std::pair(from_value<Result>(value), std::get<0>(from_value<Primals>(gradients)));
   } else {

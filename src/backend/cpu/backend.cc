@@ -6,7 +6,6 @@
 #include "backend/cpu/eager.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/tile_kernel.h"
-#include "core/allocator.h"
 
 namespace plait {
 namespace cpu_backend {
@@ -23,7 +22,8 @@ KernelPointer make_zeros(std::size_t buffer, const ArrayType& result) {
 }
 
 bool sums_nothing(const Op& op, InputTypes inputs) {
-  if (op.is<primitive::Concat>() || op.is<primitive::Update>() || op.is<primitive::Gather>())
+  if (!op.is<primitive::Reduce>() && !op.is<primitive::Matmul>() &&
+      !op.is<primitive::Convolution>() && !op.is<primitive::Pool>())
     return false;
   return std::any_of(inputs.begin(), inputs.end(),
                      [](const ArrayType* input) { return input->layout.size() == 0; });
@@ -47,9 +47,7 @@ class CpuBackend final : public Backend {
  public:
   void run(const Op& op, InputTypes inputs, const ArrayType& result,
            Buffers buffers) const override {
-    if (run_directly(op, inputs, result, buffers)) return;
-    const KernelPointer kernel = prepare(op, inputs, result);
-    kernel->run(buffers, memory::Block(kernel->scratch_bytes()).data());
+    run_eagerly(*this, op, inputs, result, buffers);
   }
 
   KernelPointer prepare(const Op& op, InputTypes inputs, const ArrayType& result) const override {

@@ -6,8 +6,8 @@
 #include "backend/cpu/simd/loops.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
-#include "core/odometer.h"
 #include "core/parallel.h"
+#include "plait/core/odometer.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -82,7 +82,7 @@ void Canvas::draw_row(std::byte* image, const Dims& position, std::byte* row) co
     std::swap(to.row_stride, to.column_stride);
     std::swap(rows, columns);
   }
-  tile_loops().move(item_)(to, from, from, from, rows, columns);
+  move_loop(item_)(to, from, from, from, rows, columns);
 }
 
 std::byte* Canvas::draw(std::byte* image, std::byte* scratch) const {

@@ -86,7 +86,6 @@ std::int64_t epilogue_width(const Convolution& op, const Signature& types) {
 }
 
 KernelPointer make_kernel(const Convolution& op, Signature& types) {
-  compute_type(types.result.dtype);  // Refuses the narrow floats.
   if (is_depthwise(op, types)) return make_depthwise_kernel(op, types);
 
   // The operands are (input, weight), (weight, output) or (input, output). Windows go over the

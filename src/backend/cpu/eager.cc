@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backend/cpu/tile_code.h"
+#include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 /// Threads take whole multiples of this many elements.
 constexpr std::int64_t chunk = 1024;
+/// The kernel that joins more arrays than this is too large to keep.
+constexpr std::size_t max_kept_inputs = 16;
 
 Patch flat(const ArrayType& type, const Buffer& buffer) {
   const std::int64_t item = item_size(type.dtype);
@@ -33,7 +36,7 @@ void run_flat(TileLoop loop, const std::array<Patch, max_arity + 1>& patches, st
 bool run_pointwise(ScalarFunction function, InputTypes inputs, const ArrayType& result,
                    Buffers buffers) {
   const DType dtype = result.dtype;
-  if (dtype != float32 && dtype != float64 && dtype != int32 && dtype != int64) return false;
+  if (dtype != compute_type(dtype)) return false;
   std::array<Splat, max_arity> splats;
   std::array<Patch, max_arity + 1> patches{};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -45,16 +48,15 @@ bool run_pointwise(ScalarFunction function, InputTypes inputs, const ArrayType& 
     patches[i] = splats[i].patch();
   }
   patches.back() = flat(result, buffers[inputs.size()]);
-  run_flat(tile_loops().function(function, dtype), patches, result.layout.size(),
-           info(function).cost);
+  run_flat(function_loop(function, dtype), patches, result.layout.size(), info(function).cost);
   return true;
 }
 
 bool run_copy(const ArrayType& input, const ArrayType& result, Buffers buffers) {
   if (!input.layout.steps_like(result.layout)) return false;
   const TileLoop loop = input.dtype == result.dtype
-                            ? tile_loops().move(item_size(result.dtype))
-                            : tile_loops().convert(input.dtype, result.dtype);
+                            ? move_loop(item_size(result.dtype))
+                            : plain_loops().convert(input.dtype, result.dtype);
   if (loop)
     run_flat(loop, {flat(input, buffers[0]), {}, {}, flat(result, buffers[1])},
              result.layout.size(), 1);
@@ -65,41 +67,72 @@ bool run_full(const Scalar& value, const ArrayType& result, Buffers buffers) {
   const Patch out = flat(result, buffers[0]);
   value.store(result.dtype, out.data);
   if (const std::int64_t rest = result.layout.size() - 1; rest > 0) {
-    std::array<std::byte, 8> element{};
+    std::array<std::byte, 16> element{};
     std::memcpy(element.data(), out.data, out.column_stride);
-    run_flat(tile_loops().move(out.column_stride), {Patch{element.data(), 0, 0}, {}, {}, out},
-             rest + 1, 1);
+    run_flat(move_loop(out.column_stride), {Patch{element.data(), 0, 0}, {}, {}, out}, rest + 1, 1);
   }
   return true;
 }
 
-/// Joins small vectors, as shape arithmetic does.
-bool run_concat(InputTypes inputs, const ArrayType& result, Buffers buffers) {
-  if (result.layout.rank() != 1 || result.layout.size() > chunk) return false;
-  Patch out = flat(result, buffers[inputs.size()]);
-  const TileLoop move = tile_loops().move(out.column_stride);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Layout& layout = inputs[i]->layout;
-    if (layout.size() == 0) continue;
-    Patch in = flat(*inputs[i], buffers[i]);
-    in.column_stride *= layout.strides[0];
-    move(out, in, in, in, 1, layout.size());
-    out.data += layout.size() * out.column_stride;
+bool run_directly(const Op& op, InputTypes inputs, const ArrayType& result, Buffers buffers) {
+  if (!result.layout.is_dense()) return false;
+  if (const auto* pointwise = op.get_if<primitive::Pointwise>())
+    return run_pointwise(pointwise->function, inputs, result, buffers);
+  if (const auto* full = op.get_if<primitive::Full>())
+    return run_full(full->value, result, buffers);
+  return op.is<primitive::Copy>() && run_copy(*inputs[0], result, buffers);
+}
+
+/// A kernel for arrays at offset 0. The last type is the result's.
+struct Prepared {
+  bool serves(const Op& other, InputTypes all) const {
+    return std::equal(types.begin(), types.end(), all.begin(), all.end(),
+                      [](const ArrayType& mine, const ArrayType* theirs) {
+                        return mine.dtype == theirs->dtype &&
+                               mine.layout.steps_like(theirs->layout);
+                      }) &&
+           op == other;
   }
-  return true;
+
+  Op op;
+  std::vector<ArrayType> types;
+  std::unique_ptr<Kernel> kernel{};
+};
+
+std::unique_ptr<Prepared> prepare(const Backend& backend, const Op& op, InputTypes all) {
+  auto prepared = std::make_unique<Prepared>(Prepared{op, {}});
+  SmallVector<const ArrayType*, 4> inputs;
+  for (const ArrayType* type : all) prepared->types.emplace_back(*type).layout.offset = 0;
+  for (const ArrayType& type : std::span(prepared->types).first(all.size() - 1))
+    inputs.push_back(&type);
+  prepared->kernel = backend.prepare(op, inputs, prepared->types.back());
+  return prepared;
 }
 
 }  // namespace
 
-bool run_directly(const Op& op, InputTypes inputs, const ArrayType& result, Buffers buffers) {
-  if (!result.layout.is_dense()) return false;
-  if (const auto* pointwise = op.get_if<primitive::Pointwise>()) {
-    return run_pointwise(pointwise->function, inputs, result, buffers);
+void run_eagerly(const Backend& backend, const Op& op, InputTypes inputs, const ArrayType& result,
+                 Buffers buffers) {
+  if (run_directly(op, inputs, result, buffers)) return;
+
+  SmallVector<const ArrayType*, 5> all(inputs.begin(), inputs.end());
+  all.push_back(&result);
+  SmallVector<Buffer, 5> firsts;
+  std::uint64_t hash = op.hash();
+  for (const ArrayType* type : all) {
+    firsts.push_back({flat(*type, buffers[firsts.size()]).data});
+    hash += static_cast<std::uint64_t>(type->dtype);
+    for (int axis = 0; axis < type->layout.rank(); ++axis)
+      hash = 31 * hash + type->layout.shape[axis] + (type->layout.strides[axis] << 20);
   }
-  if (const auto* full = op.get_if<primitive::Full>())
-    return run_full(full->value, result, buffers);
-  if (op.is<primitive::Copy>()) return run_copy(*inputs[0], result, buffers);
-  return op.is<primitive::Concat>() && run_concat(inputs, result, buffers);
+
+  thread_local std::array<std::unique_ptr<Prepared>, 512> kept;
+  std::unique_ptr<Prepared>& slot = kept[mix_hash(hash, 0) % kept.size()];
+  // Out of its slot while it runs, in case it runs an op itself.
+  std::unique_ptr<Prepared> prepared =
+      slot && slot->serves(op, all) ? std::move(slot) : prepare(backend, op, all);
+  prepared->kernel->run(firsts, memory::Block(prepared->kernel->scratch_bytes()).data());
+  if (inputs.size() <= max_kept_inputs) slot = std::move(prepared);
 }
 
 }  // namespace plait::cpu_backend

@@ -1,142 +1,194 @@
 // Kernels that read or make indices.
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/simd/loops.h"
+#include "backend/cpu/tile_kernel.h"
 #include "core/element.h"
-#include "core/odometer.h"
 #include "core/parallel.h"
+#include "plait/core/odometer.h"
 
 namespace plait::cpu_backend {
 namespace {
 
 /// Pairs each element of a list with the element of a table that its index picks.
-struct Picks {
-  /// `length` pairs, from these offsets on and these strides apart.
-  struct Run {
+class Picks {
+ public:
+  /// Offsets into the three arrays, or steps through them.
+  struct Place {
     std::int64_t table;
     std::int64_t list;
+    std::int64_t index;
   };
 
-  Picks(const Layout& table_layout, const Layout& list_layout, const Layout& index_layout,
-        int picked_axis)
-      : table(table_layout),
-        list(list_layout),
-        indices(index_layout),
-        axis(picked_axis),
-        size(table.shape[axis]),
-        step(std::exchange(table.strides[axis], 0)),
-        outer(list.shape) {
-    // Where one index serves a whole row, the row is one run.
-    if (const int last = list.rank() - 1; last != axis && indices.strides[last] == 0) {
-      length = std::exchange(outer[last], 1);
-      strides = {table.strides[last], list.strides[last]};
-    }
-  }
-
-  std::int64_t run_count() const { return list.size() / length; }
-
-  template <class F>
-  void each_run(const std::byte* index_data, std::int64_t begin, std::int64_t end, F f) const {
-    const auto* values = reinterpret_cast<const std::int64_t*>(index_data) + indices.offset;
-    Odometer<3> at(outer, {&table.strides, &list.strides, &indices.strides}, begin);
-    for (; begin < end; ++begin, at.advance()) {
-      const std::int64_t index = values[at.offset(2)];
-      if (index < -size || index >= size) {
-        fail<IndexError>("take: index {} is out of range for an axis of size {}", index, size);
+  Picks(const Layout& table, const Layout& list, const Layout& indices, int axis)
+      : size_(table.shape[axis]),
+        step_(table.strides[axis]),
+        origin_{table.offset, list.offset, indices.offset},
+        count_(list.size()) {
+    for (int i = 0; i < list.rank(); ++i) {
+      if (list.shape[i] == 1) continue;
+      if (length_ > 1) {
+        outer_.push_back(length_);
+        strides_[0].push_back(along.table);
+        strides_[1].push_back(along.list);
+        strides_[2].push_back(along.index);
       }
-      f(Run{table.offset + at.offset(0) + (index < 0 ? index + size : index) * step,
-            list.offset + at.offset(1)});
+      length_ = list.shape[i];
+      along = {i == axis ? 0 : table.strides[i], list.strides[i], indices.strides[i]};
     }
   }
 
-  Layout table;
-  Layout list;
-  Layout indices;
-  int axis;
-  std::int64_t size;
-  std::int64_t step;
-  Shape outer;
-  std::int64_t length = 1;
-  Run strides{};
+  std::int64_t count() const { return count_; }
+
+  /// How far into the table an index leads.
+  std::int64_t offset(std::int64_t index) const {
+    const auto wrapped = static_cast<std::uint64_t>(index < 0 ? index + size_ : index);
+    if (wrapped >= static_cast<std::uint64_t>(size_))
+      fail<IndexError>("index {} is out of range for an axis of size {}", index + 0, size_ + 0);
+    return static_cast<std::int64_t>(wrapped) * step_;
+  }
+
+  /// Calls `f(first, count)` on the stretches of the innermost axis in a range of the list.
+  template <class F>
+  void each_stretch(std::int64_t begin, std::int64_t end, F f) const {
+    Odometer<3> at(outer_, {&strides_[0], &strides_[1], &strides_[2]}, begin / length_);
+    for (std::int64_t skipped = begin % length_; begin < end; skipped = 0, at.advance()) {
+      const std::int64_t count = std::min(length_ - skipped, end - begin);
+      f(Place{origin_.table + at.offset(0) + skipped * along.table,
+              origin_.list + at.offset(1) + skipped * along.list,
+              origin_.index + at.offset(2) + skipped * along.index},
+        count);
+      begin += count;
+    }
+  }
+
+  /// Calls `pair(table element, list element)` on a range of the list, in order.
+  template <class T, class Pair>
+  void each_pair(T* table, T* list, const std::int64_t* indices, std::int64_t begin,
+                 std::int64_t end, Pair pair) const {
+    each_stretch(begin, end, [&](Place first, std::int64_t count) {
+      const Place step = along;
+      T* entries = table + first.table;
+      T* items = list + first.list;
+      const std::int64_t* picked = indices + first.index;
+      if (step.index == 0) {  // One index serves the whole stretch.
+        entries += offset(*picked);
+        for (std::int64_t i = 0; i < count; ++i)
+          pair(entries[i * step.table], items[i * step.list]);
+        return;
+      }
+      // Copies, which the stores cannot alias.
+      const auto size = static_cast<std::uint64_t>(size_);
+      const std::int64_t stride = step_;
+      for (std::int64_t i = 0; i < count; ++i) {
+        const std::int64_t index = picked[i * step.index];
+        pair(entries[i * step.table +
+                     (static_cast<std::uint64_t>(index) < size ? index * stride : offset(index))],
+             items[i * step.list]);
+      }
+    });
+  }
+
+  Place along{};
+
+ private:
+  std::int64_t size_;
+  std::int64_t step_;
+  Place origin_;
+  std::int64_t count_;
+  std::int64_t length_ = 1;
+  Shape outer_;
+  std::array<Dims, 3> strides_;
 };
 
-template <class T>
-std::int64_t first_extreme(const T* line, std::int64_t length, std::int64_t stride, bool is_max) {
-  std::int64_t best = 0;
-  T best_value = line[0];
-  // NOLINTNEXTLINE(misc-redundant-expression): a NaN ends the search.
-  for (std::int64_t i = 1; i < length && best_value == best_value; ++i) {
-    const T value = line[i * stride];
-    if (is_max ? value <= best_value : value >= best_value) continue;
-    best = i;
-    best_value = value;
-  }
-  return best;
+/// Calls `f` with a type of that many bytes, for kernels that only move elements.
+template <class F>
+KernelPointer with_size(std::int64_t bytes, F f) {
+  if (bytes <= 2) return bytes == 1 ? f(std::uint8_t{}) : f(std::uint16_t{});
+  return bytes == 4   ? f(std::uint32_t{})
+         : bytes == 8 ? f(std::uint64_t{})
+                      : f(std::array<std::uint64_t, 2>{});
+}
+
+/// One thread goes in order, so that the outcome for a repeated index is fixed.
+template <class T, class Pair>
+KernelPointer make_scatter(const primitive::Scatter& op, const Signature& types, Pair pair) {
+  const Picks picks(types.result.layout, types.inputs[1]->layout, types.inputs[2]->layout, op.axis);
+  return kernel_of(
+      [picks, pair, keep = TileKernel(TileProgram::copy(0, *types.inputs[0], 3, types.result))](
+          Buffers buffers, std::byte*) {
+        T* table = reinterpret_cast<T*>(buffers[3].data);
+        T* list = reinterpret_cast<T*>(buffers[1].data);
+        const auto* indices = reinterpret_cast<const std::int64_t*>(buffers[2].data);
+        if (buffers[0].data != buffers[3].data) keep.run(buffers, nullptr);
+        if (picks.count() == 0) return;
+        // In place, a bad index must throw before anything has changed.
+        if (buffers[0].data == buffers[3].data)
+          picks.each_pair(table, list, indices, 0, picks.count(), [](T&, T&) {});
+        picks.each_pair(table, list, indices, 0, picks.count(), pair);
+      });
 }
 
 }  // namespace
 
 KernelPointer make_kernel(const primitive::Iota& op, Signature&) {
-  return kernel_of([size = op.size](Buffers buffers, std::byte*) {
-    auto* out = reinterpret_cast<std::int64_t*>(buffers[0].data);
-    parallel_for(size, size, [&](std::int64_t begin, std::int64_t end) {
-      std::iota(out + begin, out + end, begin);
+  return with_real_compute_type(op.dtype, [&]<class T>(T) {
+    using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>;
+    const auto as_wide = [](Scalar number) {
+      return std::is_floating_point_v<T> ? number.as<Wide>() : static_cast<Wide>(number.bits());
+    };
+    return kernel_of([size = op.size, start = as_wide(op.start), step = as_wide(op.step)](
+                         Buffers buffers, std::byte*) {
+      T* out = reinterpret_cast<T*>(buffers[0].data);
+      parallel_for(size, size / 2, [&](std::int64_t begin, std::int64_t end) {
+        // Counting in 32 bits lets even the baseline convert a vector at a time.
+        for (; begin < end; begin += 1 << 30) {
+          const auto [first, from, by] = std::array{static_cast<Wide>(begin), start, step};
+          const auto count =
+              static_cast<std::int32_t>(std::min<std::int64_t>(end - begin, 1 << 30));
+          for (std::int32_t i = 0; i < count; ++i)
+            out[begin + i] = static_cast<T>(from + (first + i) * by);
+        }
+      });
     });
   });
 }
 
 KernelPointer make_kernel(const primitive::Gather& op, Signature& types) {
-  const std::int64_t item = item_size(types.result.dtype);
-  return kernel_of([item, picks = Picks(types.inputs[0]->layout, types.result.layout,
-                                        types.inputs[1]->layout, op.axis)](Buffers buffers,
-                                                                           std::byte*) {
-    const TileLoop move = tile_loops().move(item);
-    const std::int64_t runs = picks.run_count();
-    parallel_for(runs, runs * (20 + picks.length / 2), [&](std::int64_t begin, std::int64_t end) {
-      picks.each_run(buffers[1].data, begin, end, [&](Picks::Run run) {
-        const Patch from{buffers[0].data + run.table * item, 0, picks.strides.table * item};
-        move({buffers[2].data + run.list * item, 0, picks.strides.list * item}, from, from, from, 1,
-             picks.length);
-      });
+  const Picks picks(types.inputs[0]->layout, types.result.layout, types.inputs[1]->layout, op.axis);
+  return with_size(item_size(types.result.dtype), [&]<class T>(T) {
+    return kernel_of([picks](Buffers buffers, std::byte*) {
+      T* table = reinterpret_cast<T*>(buffers[0].data);
+      T* list = reinterpret_cast<T*>(buffers[2].data);
+      const auto* indices = reinterpret_cast<const std::int64_t*>(buffers[1].data);
+      parallel_for(
+          picks.count(), picks.count() / (picks.along.index == 0 ? 4 : 1),
+          [&](std::int64_t begin, std::int64_t end) {
+            if (picks.along.index != 0 || picks.along.table != 1 || picks.along.list != 1) {
+              return picks.each_pair(table, list, indices, begin, end,
+                                     [](T& entry, T& item) { item = entry; });
+            }
+            picks.each_stretch(begin, end, [&](Picks::Place first, std::int64_t count) {
+              std::copy_n(table + first.table + picks.offset(indices[first.index]), count,
+                          list + first.list);
+            });
+          });
     });
   });
 }
 
 KernelPointer make_kernel(const primitive::Scatter& op, Signature& types) {
-  const Picks picks(types.result.layout, types.inputs[0]->layout, types.inputs[1]->layout, op.axis);
+  if (!op.adds) {
+    return with_size(item_size(types.result.dtype), [&]<class T>(T) {
+      return make_scatter<T>(op, types, [](T& entry, T& item) { entry = item; });
+    });
+  }
   return with_element_type(types.result.dtype, [&]<class T>(T) {
-    // One thread, so that repeated indices add up in order.
-    return kernel_of([picks](Buffers buffers, std::byte*) {
-      const T* list = reinterpret_cast<const T*>(buffers[0].data);
-      T* table = reinterpret_cast<T*>(buffers[2].data);
-      std::fill_n(table, picks.table.size(), T{});
-      picks.each_run(buffers[1].data, 0, picks.run_count(), [&](Picks::Run run) {
-        for (std::int64_t i = 0; i < picks.length; ++i) {
-          table[run.table + i * picks.strides.table] += list[run.list + i * picks.strides.list];
-        }
-      });
-    });
-  });
-}
-
-KernelPointer make_kernel(const primitive::ArgReduce& op, Signature& types) {
-  const bool is_max = op.combine == function_of<scalar::Maximum>;
-  return with_element_type(types.inputs[0]->dtype, [&]<class T>(T) {
-    return kernel_of([is_max, axis = op.axis, input = types.inputs[0]->layout,
-                      result = types.result.layout](Buffers buffers, std::byte*) {
-      const T* data = reinterpret_cast<const T*>(buffers[0].data) + input.offset;
-      auto* out = reinterpret_cast<std::int64_t*>(buffers[1].data);
-      parallel_for(result.size(), input.size(), [&](std::int64_t begin, std::int64_t end) {
-        Odometer<1> at(result.shape, {&input.strides}, begin);
-        for (std::int64_t i = begin; i < end; ++i, at.advance()) {
-          out[i] =
-              first_extreme(data + at.offset(), input.shape[axis], input.strides[axis], is_max);
-        }
-      });
-    });
+    return make_scatter<T>(op, types,
+                           [](T& entry, T& item) { entry = static_cast<T>(entry + item); });
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The kernels of the primitives that are not tile programs. No result or input is empty.
+// The kernels of the primitives that are not tile programs. No result is empty, nor any input of a
+// product or a window.
 
 #include <optional>
 
@@ -23,6 +24,10 @@ KernelPointer make_kernel(const primitive::Concat& op, Signature& types);
 KernelPointer make_kernel(const primitive::Gather& op, Signature& types);
 KernelPointer make_kernel(const primitive::Scatter& op, Signature& types);
 KernelPointer make_kernel(const primitive::ArgReduce& op, Signature& types);
+KernelPointer make_kernel(const primitive::Scan& op, Signature& types);
+KernelPointer make_kernel(const primitive::Sort& op, Signature& types);
+KernelPointer make_kernel(const primitive::Random& op, Signature& types);
+KernelPointer make_kernel(const primitive::External& op, Signature& types);
 KernelPointer make_kernel(const primitive::Matmul& op, Signature& types);
 KernelPointer make_kernel(const primitive::Convolution& op, Signature& types);
 KernelPointer make_kernel(const primitive::Pool& op, Signature& types);

@@ -31,8 +31,9 @@ TileProgram as_reduction(const Layout& a, const Layout& b, const ArrayType& resu
   const auto products = program.compute(
       primitive::Pointwise{function_of<scalar::Multiply>}, dtype,
       {program.load(dtype, access(0, a, rank)), program.load(dtype, access(1, b, rank - 2))});
-  program.store(program.compute(primitive::Reduce{function_of<scalar::Add>, 0}, dtype, {products}),
-                access(2, result.layout, rank - 1));
+  program.store(
+      program.compute(primitive::Reduce{function_of<scalar::Add>, 0, dtype}, dtype, {products}),
+      access(2, result.layout, rank - 1));
   return program;
 }
 

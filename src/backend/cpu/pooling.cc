@@ -4,9 +4,9 @@
 
 #include "backend/cpu/canvas.h"
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/tile_code.h"
-#include "core/odometer.h"
+#include "backend/cpu/simd/loops.h"
 #include "core/parallel.h"
+#include "plait/core/odometer.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -17,7 +17,7 @@ using Task = WindowRow::Task;
 class Slider {
  public:
   Slider(DType dtype, const Shape& image, const Shape& places, const Window& window)
-      : dtype_(compute_type(dtype)),
+      : dtype_(dtype),
         image_(with_three_axes(Layout::row_major(image)).shape),
         places_(with_three_axes(Layout::row_major(places)).shape),
         window_(with_three_axes(window)) {}

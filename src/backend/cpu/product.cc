@@ -4,9 +4,9 @@
 
 #include "backend/cpu/thread_scratch.h"
 #include "core/arithmetic.h"
-#include "core/odometer.h"
 #include "core/parallel.h"
 #include "core/storage.h"
+#include "plait/core/odometer.h"
 #include "plait/core/runtime.h"
 
 namespace plait::cpu_backend {
@@ -126,7 +126,7 @@ void ProductRunner::pack(const std::byte* b, std::int64_t panel, std::int64_t fi
   const std::int64_t row_bytes = round_up(columns, loops_.lanes) * item_;
   // The unused lanes are never stored, but a subnormal in one could slow the others.
   if (columns * item_ != row_bytes) std::memset(out, 0, count * row_bytes);
-  const TileLoop move = tile_loops().move(item_);
+  const TileLoop move = move_loop(item_);
   b += panel * loops_.panel_width * product_.b_column_stride * item_;
   each_stretch(product_.b_depth, first, first + count,
                [&](std::int64_t k, std::int64_t offset, std::int64_t rows) {

@@ -47,7 +47,7 @@ class Lowering {
     const Instruction& instruction = program_.code[i];
     return instruction.kind == InstructionKind::function && uses_[i] == 1 && slot_of_[i] < 0 &&
            instruction.function == function_of<scalar::Multiply> &&
-           is_kind(instruction.dtype, Kind::floating);
+           (instruction.dtype == float32 || instruction.dtype == float64);
   }
 
   int add_slot(Slot slot) {
@@ -89,19 +89,25 @@ class Lowering {
 
   int moved(int value) {
     const DType dtype = code_.slots[value].dtype;
-    return emit(loops_.move(item_size(dtype)), dtype, {value}, 2);
+    return emit(move_loop(item_size(dtype)), dtype, {value}, 2);
   }
 
   int converted(int value, DType to) {
     const DType from = code_.slots[value].dtype;
     if (from == to) return value;
-    if (const TileLoop loop = loops_.convert(from, to)) return emit(loop, to, {value}, 2);
-    return converted(converted(value, from == uint64 || to == uint64 ? int64 : compute_type(from)),
-                     to);
+    const DType next = step_towards(from, to);
+    return converted(emit(plain_loops().convert(from, next), next, {value}, 2), to);
+  }
+
+  /// Whether a register is bools that are stored as bytes.
+  bool is_bytes(Register i) {
+    const Instruction& instruction = program_.code[i];
+    return instruction.dtype == bool_ &&
+           (instruction.kind == InstructionKind::constant || code_.slots[slot(i)].dtype == bool_);
   }
 
   int constant(const Instruction& instruction, DType dtype) {
-    std::array<std::byte, 8> element{};
+    std::array<std::byte, 16> element{};
     instruction.value.store(instruction.dtype, element.data());
     if (dtype != instruction.dtype)
       Scalar::load(instruction.dtype, element.data()).store(dtype, element.data());
@@ -151,19 +157,22 @@ class Lowering {
       }
     }
 
-    const DType lanes = compute_type(program_.code[operands.back()].dtype);
+    const bool stays_bytes =
+        std::all_of(operands.begin(), operands.end(), [&](Register i) { return is_bytes(i); }) &&
+        function_loop(function, bool_);
+    const DType lanes = stays_bytes ? bool_ : compute_type(program_.code[operands.back()].dtype);
     Operands inputs;
     for (const Register i : operands) inputs.push_back(operand(i, lanes));
-    const int result = emit(loops_.function(function, lanes), lanes, inputs, info(function).cost);
+    const int result = emit(function_loop(function, lanes), lanes, inputs, info(function).cost);
     // A predicate's 0 or 1 stays in wide lanes. A narrow integer must wrap before it is used again.
     return info(function).returns_bool ? result : converted(result, instruction.dtype);
   }
 
   int lower_reduce(const Instruction& instruction) {
     if (program_.reduced == 0) return slot(instruction.operands[0]);
-    const DType lanes = compute_type(instruction.dtype);
+    const DType lanes = is_bytes(instruction.operands[0]) ? bool_ : compute_type(instruction.dtype);
     const bool along_rows = has_axis(program_.reduced, lane_axis_);
-    const int result = emit(loops_.reduce(instruction.function, lanes, along_rows), lanes,
+    const int result = emit(reduce_loop(instruction.function, lanes, along_rows), lanes,
                             {operand(instruction.operands[0], lanes)}, 2);
     if (along_rows) {
       code_.steps.back().columns = Step::Columns::all;
@@ -201,7 +210,7 @@ class Lowering {
   void store(int value, int target) {
     if (compute_in_place(value, target)) return;
     const Slot& out = code_.slots[target];
-    code_.steps.push_back({loops_.move(item_size(out.dtype)),
+    code_.steps.push_back({move_loop(item_size(out.dtype)),
                            target,
                            {value, value, value},
                            out.varies_by_row,
@@ -227,7 +236,6 @@ class Lowering {
 
   const TileProgram& program_;
   TileCode& code_;
-  const TileLoops& loops_ = tile_loops();
   std::int64_t lane_axis_;
   SmallVector<int, 32> slot_of_;
   SmallVector<int, 32> uses_;
@@ -261,17 +269,9 @@ void share_temporaries(TileCode& code) {
 
 }  // namespace
 
-DType compute_type(DType dtype) {
-  if (dtype == float32 || dtype == float64 || dtype == int64) return dtype;
-  if (dtype == uint32) return int64;
-  if (dtype != uint64 && (dtype == bool_ || is_kind(dtype, Kind::integer))) return int32;
-  fail<UnsupportedError>("{} arrays can be stored and moved, but not computed on", dtype);
-}
-
 Splat::Splat(const void* element, std::int64_t item_size) {
   const Patch source{static_cast<std::byte*>(const_cast<void*>(element)), 0, 0};
-  tile_loops().move(item_size)({bytes.data(), 0, item_size}, source, source, source, 1,
-                               splat_width);
+  move_loop(item_size)({bytes.data(), 0, item_size}, source, source, source, 1, splat_width);
 }
 
 TileCode::TileCode(const TileProgram& program) {

@@ -8,16 +8,13 @@
 
 namespace plait::cpu_backend {
 
-/// The type that arithmetic on `dtype` is done in: float32, float64, int32 or int64.
-DType compute_type(DType dtype);
-
 /// One number, repeated to fill any vector.
 struct alignas(64) Splat {
   Splat() = default;
   Splat(const void* element, std::int64_t item_size);
   Patch patch() const { return {const_cast<std::byte*>(bytes.data()), 0, 0}; }
 
-  std::array<std::byte, splat_width * 8> bytes;
+  std::array<std::byte, splat_width * 16> bytes;
 };
 
 /// A tile program as a list of loops to run over one tile, whose sides are the program's last two

@@ -5,8 +5,8 @@
 #include "backend/cpu/thread_scratch.h"
 #include "backend/cpu/tile_axes.h"
 #include "core/arithmetic.h"
-#include "core/odometer.h"
 #include "core/parallel.h"
+#include "plait/core/odometer.h"
 
 namespace plait::cpu_backend {
 namespace {

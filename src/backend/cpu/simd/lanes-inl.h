@@ -76,7 +76,15 @@ struct Lanes {
   Lanes operator-(Lanes b) const { return hn::Sub(raw, b.raw); }
   Lanes operator*(Lanes b) const { return hn::Mul(raw, b.raw); }
   Lanes operator/(Lanes b) const { return hn::Div(raw, b.raw); }
-  Lanes operator-() const { return hn::Neg(raw); }
+  Lanes operator-() const {
+    if constexpr (std::is_signed_v<T>) return hn::Neg(raw);
+    return Lanes(0) - *this;
+  }
+  Lanes operator&(Lanes b) const { return hn::And(raw, b.raw); }
+  Lanes operator|(Lanes b) const { return hn::Or(raw, b.raw); }
+  Lanes operator^(Lanes b) const { return hn::Xor(raw, b.raw); }
+  Lanes operator<<(Lanes b) const { return hn::Shl(raw, b.raw); }
+  Lanes operator>>(Lanes b) const { return hn::Shr(raw, b.raw); }
   Mask<T> operator==(Lanes b) const { return {hn::Eq(raw, b.raw)}; }
   Mask<T> operator<(Lanes b) const { return {hn::Lt(raw, b.raw)}; }
   Mask<T> operator>(Lanes b) const { return b < *this; }
@@ -84,10 +92,6 @@ struct Lanes {
 
   hn::Vec<Tag> raw;
 };
-
-/// In a parameter, takes a plain number too.
-template <class T>
-using LanesOrNumber = std::type_identity_t<Lanes<T>>;
 
 template <class Number, class T>
 requires std::is_arithmetic_v<Number> Lanes<T>

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/element.h"
 #include "ir/scalar_function.h"
 
 namespace plait::cpu_backend {
@@ -26,17 +27,63 @@ inline constexpr std::int64_t splat_width = 16;
 using TileLoop = void (*)(const Patch& out, const Patch& a, const Patch& b, const Patch& c,
                           std::int64_t rows, std::int64_t columns);
 
-struct TileLoops {
-  /// Arithmetic exists for the compute types only. A predicate gives 0 or 1 in its inputs' type.
+/// The loops on vectors of the real compute types.
+struct VectorLoops {
   TileLoop (*function)(ScalarFunction function, DType dtype);
-  /// Folds each row into a splat, or else all the rows into one.
   TileLoop (*reduce)(ScalarFunction combine, DType dtype, bool along_rows);
-  /// One of the two must be a compute type.
-  TileLoop (*convert)(DType from, DType to);
-  /// Copies with any strides.
   TileLoop (*move)(std::int64_t item_size);
-  std::int64_t vector_bytes;
 };
+
+/// Casts, and the loops on bools and complex numbers.
+struct PlainLoops {
+  TileLoop (*function)(ScalarFunction function, DType dtype);
+  TileLoop (*reduce)(ScalarFunction combine, DType dtype, bool along_rows);
+  TileLoop (*convert)(DType from, DType to);
+};
+
+const VectorLoops& vector_loops();
+const PlainLoops& plain_loops();
+
+constexpr bool is_plain(DType dtype) { return dtype == bool_ || is_kind(dtype, Kind::complex); }
+
+/// For a compute type, or else for bool, where it may be null. A predicate gives 0 or 1 in that
+/// type.
+inline TileLoop function_loop(ScalarFunction function, DType dtype) {
+  return is_plain(dtype) ? plain_loops().function(function, dtype)
+                         : vector_loops().function(function, dtype);
+}
+
+/// Folds each row into a splat, or else all the rows into one.
+inline TileLoop reduce_loop(ScalarFunction combine, DType dtype, bool along_rows) {
+  return (is_plain(dtype) ? plain_loops().reduce : vector_loops().reduce)(combine, dtype,
+                                                                          along_rows);
+}
+
+/// Copies with any strides.
+inline TileLoop move_loop(std::int64_t item_size) { return vector_loops().move(item_size); }
+
+/// Whether there is a loop for a cast. The others go through `step_towards`.
+constexpr bool converts_directly(DType from, DType to) {
+  const auto is_narrow = [](DType dtype) {
+    return is_kind(dtype, Kind::floating) && item_size(dtype) < 4;
+  };
+  if (from == to) return false;
+  if (is_narrow(from)) return to == float32;
+  if (is_narrow(to)) return from == float32 || from == float64;
+  if (is_kind(from, Kind::complex))
+    return to == bool_ || to == real_type(from) || is_kind(to, Kind::complex);
+  if (is_kind(to, Kind::complex)) return from == real_type(to);
+  return from == compute_type(from) || to == compute_type(to);
+}
+
+/// A type on the way to `to`, by which a cast gives what a direct one would.
+constexpr DType step_towards(DType from, DType to) {
+  if (converts_directly(from, to)) return to;
+  if (is_kind(from, Kind::complex)) return real_type(from);
+  if (is_kind(from, Kind::floating) && item_size(from) < 4) return float32;
+  if (is_kind(to, Kind::complex)) return real_type(to);
+  return is_kind(to, Kind::floating) ? float64 : compute_type(from);
+}
 
 /// `c = a * b` or `c += a * b`, for one packed panel of `b`. Offsets and strides are in elements.
 struct PanelProduct {
@@ -94,7 +141,20 @@ struct WindowRow {
 
 using WindowLoop = void (*)(const WindowRow& row);
 
-const TileLoops& tile_loops();
+/// Writes the place of the first extreme in each of `count` lines. With a `stride` of 1 the lines
+/// follow one another, and otherwise they lie side by side, `max_searched_columns` at most.
+using SearchLoop = void (*)(const void* lines, std::int64_t length, std::int64_t stride,
+                            std::int64_t count, std::int64_t* places);
+inline constexpr std::int64_t max_searched_columns = 512;
+SearchLoop search_loop(bool is_max, DType dtype);
+
+/// Draws one group of `primitive::Random`, as float32, float64, or the plain bits of uint64.
+enum class RandomForm : std::uint8_t { uniform, normal };
+using RandomLoop = void (*)(const std::uint64_t* key, std::uint64_t group, RandomForm form,
+                            void* out);
+inline constexpr std::int64_t random_group_bytes = 256;
+RandomLoop random_loop(DType dtype);
+
 /// These two exist for float32 and float64.
 ProductLoops product_loops(DType dtype);
 WindowLoop window_loop(WindowRow::Task task, DType dtype);

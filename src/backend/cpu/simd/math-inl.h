@@ -13,7 +13,7 @@
 #include <limits>
 #include <numbers>
 
-#include "backend/cpu/simd/lanes-inl.h"
+#include "backend/cpu/simd/libm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu_backend::HWY_NAMESPACE {
@@ -34,6 +34,8 @@ template <class T>
 class Math {
  public:
   using V = Lanes<T>;
+  static constexpr bool is_integral = std::is_integral_v<T>;
+  static constexpr int width = 8 * sizeof(T);
 
   static V where(Mask<T> condition, V a, V b) {
     return hn::IfThenElse(condition.raw, a.raw, b.raw);
@@ -58,10 +60,40 @@ class Math {
     }
   }
 
+  static V round(V x) {
+    if constexpr (std::is_integral_v<T>) {
+      return x;
+    } else {
+      // Adding this to a smaller number leaves no bits for a fraction.
+      constexpr T whole = 1 / std::numeric_limits<T>::epsilon();
+      return where(abs(x) < whole, copysign(abs(x) + whole - whole, x), x);
+    }
+  }
+
+  static V copysign(V size, V sign) { return hn::CopySign(size.raw, sign.raw); }
+
+  // Some of the C library's vector code loses the sign of a zero.
+  static V asin(V x) { return copysign(libm::asin(x), x); }
+  static V asinh(V x) { return copysign(libm::asinh(x), x); }
+  static V atan(V x) { return copysign(libm::atan(x), x); }
+  static V atanh(V x) { return copysign(libm::atanh(x), x); }
+  static V expm1(V x) { return copysign(libm::expm1(x), x); }
+  static V log1p(V x) { return copysign(libm::log1p(x), x); }
+  static V sinh(V x) { return copysign(libm::sinh(x), x); }
+  static V tan(V x) { return where(x == 0, x, libm::tan(x)); }
+  static V acos(V x) { return libm::acos(x); }
+  static V acosh(V x) { return libm::acosh(x); }
+  static V atan2(V a, V b) { return libm::atan2(a, b); }
+  static V cosh(V x) { return libm::cosh(x); }
+  static V hypot(V a, V b) { return libm::hypot(a, b); }
+  static V log10(V x) { return libm::log10(x); }
+  static V log2(V x) { return libm::log2(x); }
+  static V pow(V a, V b) { return libm::pow(a, b); }
+
   /// Applies a scalar function one lane at a time.
   template <class F, class... Inputs>
   static V each(F f, Inputs... inputs) {
-    return each_element(f, elements(inputs)...);
+    return each_lane(f, inputs...);
   }
 
   /// e^x = 2^n e^r. The power of two is applied in two halves, each a normal number, so that the
@@ -118,7 +150,7 @@ class Math {
       const V near = multiply_add(size, polynomial(x * x, p), size);
       return hn::CopySignToAbs(where(size < 1, near, multiply_add(-fourth, fourth, 1)).raw, x.raw);
     } else {
-      return each([](T lane) { return std::erf(lane); }, x);
+      return libm::erf(x);
     }
   }
 
@@ -155,19 +187,6 @@ class Math {
   static V from_bits(Integers bits) { return hn::BitCast(typename V::Tag(), bits); }
   static V power_of_two(Integers n) {
     return from_bits(hn::Add(hn::ShiftLeft<mantissa_bits>(n), bits_of(1)));
-  }
-
-  static std::array<T, V::count> elements(V x) {
-    std::array<T, V::count> lanes;
-    x.store(lanes.data());
-    return lanes;
-  }
-
-  template <class F, class... Inputs>
-  static V each_element(F f, const Inputs&... inputs) {
-    std::array<T, V::count> results;
-    for (int i = 0; i < V::count; ++i) results[i] = f(inputs[i]...);
-    return V::load(results.data());
   }
 
   /// Horner's rule, with the constant term first.

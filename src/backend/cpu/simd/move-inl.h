@@ -87,9 +87,29 @@ void move_rows(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
   }
 }
 
+/// `out` has adjacent columns, and `in` has every second one.
+template <class T>
+void move_alternate(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
+  const hwy::HWY_NAMESPACE::ScalableTag<T> tag;
+  constexpr std::int64_t n = MaxLanes(tag);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    T* target = reinterpret_cast<T*>(element(out, row, 0));
+    const T* source = reinterpret_cast<const T*>(element(in, row, 0));
+    std::int64_t i = 0;
+    if constexpr (n > 1) {
+      // The last element is left to the plain loop, since nothing need follow it in memory.
+      for (; i + n < columns; i += n) {
+        StoreU(ConcatEven(tag, LoadU(tag, source + 2 * i + n), LoadU(tag, source + 2 * i)), tag,
+               target + i);
+      }
+    }
+    for (; i < columns; ++i) target[i] = source[2 * i];
+  }
+}
+
 template <std::int64_t Size>
-HWY_FLATTEN void move_loop(const Patch& target, const Patch& source, const Patch&, const Patch&,
-                           std::int64_t rows, std::int64_t columns) {
+HWY_FLATTEN void move_patch(const Patch& target, const Patch& source, const Patch&, const Patch&,
+                            std::int64_t rows, std::int64_t columns) {
   Patch out = target;
   Patch in = source;
   if (out.column_stride == 0) out.column_stride = Size;  // This move makes a splat.
@@ -100,6 +120,10 @@ HWY_FLATTEN void move_loop(const Patch& target, const Patch& source, const Patch
   }
 
   if (out.column_stride == Size) {
+    if constexpr (Size <= 8) {
+      if (in.column_stride == 2 * Size)
+        return move_alternate<hwy::UnsignedFromSize<Size>>(out, in, rows, columns);
+    }
     if constexpr (Size == 4 || Size == 8) {
       using T = hwy::UnsignedFromSize<Size>;
       if (in.column_stride == Size || in.column_stride == 0)
@@ -118,6 +142,7 @@ HWY_FLATTEN void move_loop(const Patch& target, const Patch& source, const Patch
     }
   }
   for (std::int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
     for (std::int64_t column = 0; column < columns; ++column) {
       std::memmove(element(out, row, column), element(in, row, column), Size);
     }
@@ -126,11 +151,11 @@ HWY_FLATTEN void move_loop(const Patch& target, const Patch& source, const Patch
 
 inline TileLoop find_move(std::int64_t item_size) {
   switch (item_size) {
-    case 1: return move_loop<1>;
-    case 2: return move_loop<2>;
-    case 4: return move_loop<4>;
-    case 8: return move_loop<8>;
-    default: return move_loop<16>;
+    case 1: return move_patch<1>;
+    case 2: return move_patch<2>;
+    case 4: return move_patch<4>;
+    case 8: return move_patch<8>;
+    default: return move_patch<16>;
   }
 }
 

@@ -1,0 +1,15 @@
+#pragma once
+
+// DLPack, through nanobind's implementation of it.
+
+#include "casters.h"
+
+namespace plait::python {
+
+/// A view of the memory of an object that has `__dlpack__`.
+Array import_dlpack(nb::handle object);
+
+/// `Array.__dlpack__`.
+nb::object export_dlpack(const Array& array, const nb::kwargs& options);
+
+}  // namespace plait::python

@@ -1,0 +1,6 @@
+# The operators are slots of the type, which have no signatures for the stub generator to read.
+Array.__(pos|neg|abs|invert)__$:
+    def __\1__(self) -> Array: ...
+
+Array.__([ri]?(?:add|sub|mul|truediv|floordiv|mod|pow|and|or|xor|lshift|rshift)|lt|le|gt|ge|eq|ne)__$:
+    def __\1__(self, other: object, /) -> Array: ...

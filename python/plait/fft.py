@@ -1,0 +1,3 @@
+"""Discrete Fourier transforms of any length."""
+
+from plait._core._fft import *

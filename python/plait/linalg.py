@@ -1,0 +1,3 @@
+"""Linear algebra on the last two axes, batched over the others."""
+
+from plait._core._linalg import *

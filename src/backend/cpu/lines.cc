@@ -1,0 +1,96 @@
+// Kernels that go along one axis in order: searches for an extreme, and running sums and products.
+
+#include "backend/cpu/dense_input.h"
+#include "backend/cpu/kernels.h"
+#include "core/element.h"
+#include "core/parallel.h"
+
+namespace plait::cpu_backend {
+namespace {
+
+/// Calls `f(first, count)` on runs of neighbouring lines, which lie side by side unless `inner`
+/// is 1.
+template <class F>
+void each_run(const Lines& lines, std::int64_t cycles, F f) {
+  const std::int64_t width = lines.inner == 1 ? 1 : max_searched_columns;
+  const std::int64_t runs = divide_up(lines.inner, width);
+  parallel_for(lines.outer * runs, cycles, [&](std::int64_t begin, std::int64_t end) {
+    if (lines.inner == 1) return f(begin, end - begin);
+    for (std::int64_t i = begin; i < end; ++i)
+      f(i / runs * lines.inner + i % runs * width, std::min(width, lines.inner - i % runs * width));
+  });
+}
+
+/// Single precision runs in double, since a long running sum would stall.
+template <class F, class T>
+void scan(const T* in, T* out, const Lines& lines, std::int64_t first, std::int64_t count) {
+  using Wide = std::conditional_t<is_complex<T>, std::complex<double>,
+                                  std::conditional_t<std::is_floating_point_v<T>, double, T>>;
+  const auto combine = [](Wide a, Wide b) {
+    return std::is_same_v<F, scalar::Add> ? a + b : a * b;
+  };
+  in += lines.start(first, lines.length);
+  out += lines.start(first, lines.length);
+  if (lines.inner == 1) {
+    for (; count > 0; --count, in += lines.length, out += lines.length) {
+      Wide total = out[0] = in[0];
+      for (std::int64_t i = 1; i < lines.length; ++i)
+        out[i] = static_cast<T>(total = combine(total, in[i]));
+    }
+    return;
+  }
+  SmallVector<Wide, max_searched_columns> totals(in, in + count);
+  std::copy_n(in, count, out);
+  for (std::int64_t at = lines.inner; at < lines.length * lines.inner; at += lines.inner) {
+    for (std::int64_t i = 0; i < count; ++i)
+      out[at + i] = static_cast<T>(totals[i] = combine(totals[i], in[at + i]));
+  }
+}
+
+template <class T>
+KernelPointer make_scan(const primitive::Scan& op, const ArrayType& type) {
+  const Dims order = type.layout.memory_order();
+  const DenseInput input(type, op.dtype, order);
+  const auto loop =
+      op.combine == function_of<scalar::Add> ? scan<scalar::Add, T> : scan<scalar::Multiply, T>;
+  return kernel_of(
+      [input, loop, lines = Lines(type.shape(), order, op.axis)](Buffers buffers,
+                                                                 std::byte* scratch) {
+        const T* in = reinterpret_cast<const T*>(input.get(buffers[0], scratch));
+        each_run(lines, 2 * lines.count() * lines.length,
+                 [&](std::int64_t first, std::int64_t count) {
+                   loop(in, reinterpret_cast<T*>(buffers[1].data), lines, first, count);
+                 });
+      },
+      input.scratch_bytes());
+}
+
+}  // namespace
+
+KernelPointer make_kernel(const primitive::ArgReduce& op, Signature& types) {
+  const ArrayType& type = *types.inputs[0];
+  const Dims order = type.layout.memory_order();
+  const DType dtype = compute_type(type.dtype);
+  const DenseInput input(type, dtype, order);
+  const SearchLoop search = search_loop(op.combine == function_of<scalar::Maximum>, dtype);
+  return kernel_of(
+      [input, search, item = item_size(dtype), lines = Lines(type.shape(), order, op.axis)](
+          Buffers buffers, std::byte* scratch) {
+        const std::byte* in = input.get(buffers[0], scratch);
+        each_run(lines, lines.count() * (20 + lines.length / 4),
+                 [&](std::int64_t first, std::int64_t count) {
+                   search(in + lines.start(first, lines.length) * item, lines.length, lines.inner,
+                          count, reinterpret_cast<std::int64_t*>(buffers[1].data) + first);
+                 });
+      },
+      input.scratch_bytes());
+}
+
+KernelPointer make_kernel(const primitive::Scan& op, Signature& types) {
+  if (op.dtype == complex64) return make_scan<std::complex<float>>(op, *types.inputs[0]);
+  if (op.dtype == complex128) return make_scan<std::complex<double>>(op, *types.inputs[0]);
+  return with_real_compute_type(op.dtype,
+                                [&]<class T>(T) { return make_scan<T>(op, *types.inputs[0]); });
+}
+
+}  // namespace plait::cpu_backend

@@ -1,0 +1,85 @@
+#include <cstring>
+#include <numeric>
+
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/simd/loops.h"
+#include "core/arithmetic.h"
+#include "core/parallel.h"
+
+namespace plait::cpu_backend {
+namespace {
+
+using Distribution = primitive::Random::Distribution;
+using Key = std::array<std::uint64_t, 2>;
+
+constexpr std::int64_t words_per_group = random_group_bytes / 8;
+constexpr std::int64_t cycles_per_group = 200;
+
+/// Maps 128 random bits onto [0, range), or onto all 64-bit values if `range` is 0. The bias is
+/// under 2^-64.
+std::uint64_t below(const std::uint64_t* words, std::uint64_t range) {
+  using Wide = __uint128_t;
+  return range == 0 ? words[0]
+                    : static_cast<std::uint64_t>(
+                          (Wide{words[0]} * range + (Wide{words[1]} * range >> 64)) >> 64);
+}
+
+/// Calls `f(i, words)` for each `i` of some groups, with two words of its own.
+template <class F>
+void each_pair(const Key& key, std::int64_t first_group, std::int64_t end_group, std::int64_t size,
+               F f) {
+  const RandomLoop draw = random_loop(uint64);
+  std::array<std::uint64_t, words_per_group> words;
+  for (std::int64_t group = first_group; group < end_group; ++group) {
+    draw(key.data(), group, RandomForm::uniform, words.data());
+    const std::int64_t first = group * words_per_group / 2;
+    for (std::int64_t i = 0; i < std::min(words_per_group / 2, size - first); ++i)
+      f(first + i, &words[2 * i]);
+  }
+}
+
+void draw_integers(const primitive::Random& op, const Key& key, std::int64_t size,
+                   std::uint64_t* out) {
+  const std::int64_t groups = divide_up(size, words_per_group / 2);
+  if (op.distribution == Distribution::permutation) {  // Fisher and Yates's shuffle, inside out.
+    return each_pair(key, 0, groups, size, [&](std::int64_t i, const std::uint64_t* words) {
+      out[i] = i;
+      std::swap(out[i], out[below(words, i + 1)]);
+    });
+  }
+  parallel_for(groups, groups * cycles_per_group, [&](std::int64_t begin, std::int64_t end) {
+    each_pair(key, begin, end, size, [&](std::int64_t i, const std::uint64_t* words) {
+      out[i] = op.low + below(words, op.range);
+    });
+  });
+}
+
+void draw_floats(const primitive::Random& op, const Key& key, std::int64_t bytes, std::byte* out) {
+  const RandomLoop draw = random_loop(op.dtype);
+  const RandomForm form =
+      op.distribution == Distribution::normal ? RandomForm::normal : RandomForm::uniform;
+  const std::int64_t groups = divide_up(bytes, random_group_bytes);
+  parallel_for(groups, groups * cycles_per_group, [&](std::int64_t begin, std::int64_t end) {
+    alignas(64) std::array<std::byte, random_group_bytes> last;
+    for (std::int64_t group = begin; group < end; ++group) {
+      const std::int64_t left = bytes - group * random_group_bytes;
+      draw(key.data(), group, form, left < random_group_bytes ? last.data() : out + bytes - left);
+      if (left < random_group_bytes) std::memcpy(out + bytes - left, last.data(), left);
+    }
+  });
+}
+
+}  // namespace
+
+KernelPointer make_kernel(const primitive::Random& op, Signature& types) {
+  return kernel_of([op, size = types.result.layout.size(), layout = types.inputs[0]->layout](
+                       Buffers buffers, std::byte*) {
+    const auto* words = reinterpret_cast<const std::uint64_t*>(buffers[0].data) + layout.offset;
+    const Key key{words[0], words[layout.strides[0]]};
+    if (is_kind(op.dtype, Kind::floating))
+      return draw_floats(op, key, size * item_size(op.dtype), buffers[1].data);
+    draw_integers(op, key, size, reinterpret_cast<std::uint64_t*>(buffers[1].data));
+  });
+}
+
+}  // namespace plait::cpu_backend

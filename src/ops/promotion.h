@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/element.h"
+#include "plait/core/type_info.h"
+#include "plait/ops/creation.h"
+
+namespace plait {
+
+/// float32 for a narrow float, which is too coarse to add up in. Any other dtype is itself.
+constexpr DType widened(DType dtype) {
+  return is_kind(dtype, Kind::floating) ? compute_type(dtype) : dtype;
+}
+
+/// The default float for bools and integers. Any other dtype is itself.
+inline DType inexact_type(DType dtype) {
+  return is_kind(dtype, Kind::inexact) ? dtype : default_float();
+}
+
+/// The dtype to compare in. A comparison has no dtype to keep, so beside integers it takes one in
+/// which a plain number is exact.
+inline DType comparison_type(std::span<const Operand> operands) {
+  DType dtype = result_type(operands);
+  for (const Operand& operand : operands) {
+    if (!operand.is_weak() && is_kind(operand.dtype(), Kind::inexact)) return dtype;
+  }
+  for (const Operand& operand : operands) {
+    const bool fits = dtype == uint64 && operand.dtype() == int64 && operand.number().bits() >= 0;
+    if (operand.is_weak() && !fits) dtype = promote_types(dtype, operand.dtype());
+  }
+  return dtype;
+}
+
+/// The array, or the number in the dtype and on the device of `like`.
+inline Array as_array_like(const Operand& value, const Array& like) {
+  return value.array() ? *value.array() : full({}, value.number(), like.dtype(), like.device());
+}
+
+/// The array, or the number in the dtype that arithmetic with `other` gives.
+inline Array as_array_beside(const Operand& value, const Operand& other) {
+  return value.array() ? *value.array() : full({}, value.number(), result_type({value, other}));
+}
+
+}  // namespace plait

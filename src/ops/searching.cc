@@ -1,0 +1,165 @@
+#include "plait/ops/searching.h"
+
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/element.h"
+#include "core/parallel.h"
+#include "core/storage.h"
+#include "ops/apply.h"
+#include "ops/promotion.h"
+#include "plait/core/odometer.h"
+#include "plait/core/type_info.h"
+#include "plait/ops/movement.h"
+
+namespace plait {
+namespace {
+
+/// Several searches go down in step, so that one's cache miss hides the others'.
+template <class T, bool IsRight>
+void search_sorted(const T* table, std::int64_t size, const T* values, std::int64_t count,
+                   std::int64_t* places) {
+  // NOLINTNEXTLINE(misc-redundant-expression): NaN is the greatest.
+  const auto less = [](T a, T b) { return !(a >= b) & (a == a); };
+  const auto goes_after = [&](T entry, T value) {
+    return IsRight ? !less(value, entry) : less(entry, value);
+  };
+  constexpr std::int64_t width = 16;
+  for (std::int64_t first = 0; first < count; first += width) {
+    const std::int64_t lanes = std::min(width, count - first);
+    std::array<std::int64_t, width> low{};
+    for (std::int64_t left = size; left > 1; left -= left / 2) {
+      for (std::int64_t i = 0; i < lanes; ++i)
+        low[i] += goes_after(table[low[i] + left / 2 - 1], values[first + i]) * (left / 2);
+    }
+    for (std::int64_t i = 0; i < lanes; ++i)
+      places[first + i] = low[i] + (size > 0 && goes_after(table[low[i]], values[first + i]));
+  }
+}
+
+constexpr Routine searching{
+    "searchsorted", [](const Routine::Call& call) {
+      with_real_compute_type(call.input_types[0].dtype, [&]<class T>(T) {
+        const std::int64_t count = call.input_types[1].layout.size();
+        parallel_for(count, 30 * count, [&](std::int64_t begin, std::int64_t end) {
+          (call.arguments[0] != 0 ? search_sorted<T, true>
+                                  : search_sorted<T, false>)(call.input<T>(0),
+                                                             call.input_types[0].layout.size(),
+                                                             call.input<T>(1) + begin, end - begin,
+                                                             call.result<std::int64_t>() + begin);
+        });
+      });
+    }};
+
+/// Counts the true elements of a mask piece by piece, so that the pieces can then list theirs at
+/// once.
+class Truths {
+ public:
+  explicit Truths(const Array& x) : size_(x.size()) {
+    const bool is_ready = x.dtype() == bool_ && x.layout().is_row_major();
+    mask_ = is_ready ? x : evaluate(primitive::Copy{bool_, all_axes(x.ndim())}, {&x});
+    flags_ = reinterpret_cast<const std::uint8_t*>(read_on_host(mask_, "nonzero"));
+    starts_.resize(divide_up(size_, piece) + 1);
+    for (std::int64_t i = 0; i + 1 < std::ssize(starts_); ++i) {
+      const auto add = [](std::uint16_t count, std::uint8_t flag) -> std::uint16_t {
+        return count + (flag != 0);
+      };
+      starts_[i + 1] = starts_[i] + std::accumulate(flags_ + i * piece,
+                                                    flags_ + std::min(size_, (i + 1) * piece),
+                                                    std::uint16_t{0}, add);
+    }
+  }
+
+  /// The indices of the true elements on each axis of `shape`, which has the mask's size.
+  std::vector<Array> positions(const Shape& shape) const {
+    std::vector<Array> arrays;
+    SmallVector<std::int64_t*, 6> lists;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      arrays.push_back(allocate_array({int64, cpu, Layout::row_major({starts_.back()})}));
+      lists.push_back(reinterpret_cast<std::int64_t*>(arrays.back().body().storage->write(cpu)));
+    }
+    parallel_for(std::ssize(starts_) - 1, size_,
+                 [&](std::int64_t begin, std::int64_t end) { list(shape, lists, begin, end); });
+    return arrays;
+  }
+
+ private:
+  static constexpr std::int64_t piece = 1 << 14;
+
+  void list(const Shape& shape, std::span<std::int64_t* const> lists, std::int64_t begin,
+            std::int64_t end) const {
+    const std::int64_t width = shape.back();
+    const Shape rows(shape.begin(), shape.end() - 1);
+    Odometer<0> row(rows, {}, begin * piece / width);
+    std::int64_t* const columns = lists.back();
+    const std::uint8_t* flags = flags_ + begin * piece / width * width;
+    std::int64_t column = begin * piece % width;
+    for (std::int64_t found = starts_[begin], last = starts_[end]; found < last;
+         row.advance(), flags += width, column = 0) {
+      const std::int64_t first = found;
+      // Always writing, and moving on only past a true one, needs no branch.
+      for (; column < width && found < last; ++column) {
+        columns[found] = column;
+        found += flags[column] != 0;
+      }
+      for (std::size_t axis = 0; axis < rows.size(); ++axis)
+        std::fill(lists[axis] + first, lists[axis] + found, row.index()[axis]);
+    }
+  }
+
+  std::int64_t size_;
+  Array mask_;
+  const std::uint8_t* flags_;
+  Dims starts_;
+};
+
+}  // namespace
+
+Array sort(const Array& x, int axis, bool descending) {
+  const int along = normalize_axis("sort", axis, x.ndim());
+  return astype(apply(primitive::Sort{along, x.shape()[along], descending, false}, x), x.dtype(),
+                false);
+}
+
+Array argsort(const Array& x, int axis, bool descending) {
+  const int along = normalize_axis("argsort", axis, x.ndim());
+  return apply(primitive::Sort{along, x.shape()[along], descending, true}, x);
+}
+
+std::pair<Array, Array> top_k(const Array& x, std::int64_t k, int axis, bool largest) {
+  const int along = normalize_axis("top_k", axis, x.ndim());
+  if (k < 0 || k > x.shape()[along])
+    fail<ValueError>("top_k: cannot take {} from axis {} of {}", k, along, x.shape());
+  Array indices = apply(primitive::Sort{along, k, largest, true}, x);
+  return {apply(primitive::Gather{along}, x, indices), indices};
+}
+
+Array searchsorted(const Array& sorted, const Operand& values, std::string_view side,
+                   const Array& sorter) {
+  if (sorted.ndim() != 1)
+    fail<ShapeError>("searchsorted: needs a sorted vector, got shape {}", sorted.shape());
+  if (side != "left" && side != "right")
+    fail<ValueError>(R"(searchsorted: side must be "left" or "right", got "{}")", side);
+  if (!sorter.is_null() && sorter.shape() != sorted.shape())
+    fail<ShapeError>("searchsorted: a sorter of {} does not fit {}", sorter.shape(),
+                     sorted.shape());
+  const DType common = comparison_type(std::array{Operand(sorted), values});
+  if (!is_kind(common, Kind::ordered))
+    fail<TypeError>("searchsorted: {} numbers have no order", common);
+  const DType dtype = compute_type(common);
+  const Array queries =
+      astype(values.array() ? *values.array()
+                            : apply(primitive::Full{{}, common, sorted.device(), values.number()}),
+             dtype, false);
+  return apply(primitive::External{&searching, {side == "right" ? 1 : 0}, queries.shape(), int64},
+               astype(sorter.is_null() ? sorted : take(sorted, sorter), dtype, false), queries);
+}
+
+std::vector<Array> nonzero(const Array& x) {
+  if (x.ndim() == 0) fail<ShapeError>("nonzero: needs an array of one axis or more");
+  return Truths(readable_now(x)).positions(x.shape());
+}
+
+Array flatnonzero(const Array& x) { return Truths(readable_now(x)).positions({x.size()})[0]; }
+
+}  // namespace plait
