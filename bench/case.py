@@ -24,3 +24,5 @@ class Case:
     model: str | None = None
     # Whether a call is only timed on a system that has just started.
     is_single_use: bool = False
+    # Whether systems agree only on the distribution of its result.
+    is_random: bool = False

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import training
 from case import Call, Case
 from libraries import Library
 
@@ -82,6 +84,49 @@ def k_means_step(xp: Library, x: Any, centres: Any) -> Any:
     return members.T @ x / (xp.sum(members, axis=0)[:, None] + 1)
 
 
+def update_slice(xp: Library, x: Any, patch: Any) -> Any:
+    if xp.name == "jax":  # Its arrays never change.
+        return x.at[1024:3072, 1024:3072].set(patch)
+    x[1024:3072, 1024:3072] = patch
+    return x
+
+
+def gather_rows(xp: Library, x: Any) -> Any:
+    return x[xp.arange(len(x)) * 389 % len(x)]
+
+
+def normal_numbers(xp: Library, x: Any) -> Any:
+    if xp.name == "jax":
+        import jax
+
+        return jax.random.normal(jax.random.key(0), x.shape)
+    if xp.name == "numpy":
+        return GENERATOR.standard_normal(x.shape, np.float32)
+    return xp.randn(x.shape) if xp.name == "torch" else xp.random.normal(x.shape)
+
+
+def eager_gradients() -> Case:
+    """Forward and backward through the small MLP, with no compiler."""
+
+    def prepare(system: str, threads: int) -> Callable[[], Call]:
+        layers = training.Layers(xp := Library(system, threads))
+        parameters, batches = training.make_data(layers, [(64, 32), (64, 64), (4, 64)], (32, 32))
+        loss = partial(training.mlp_loss, layers)
+
+        def call(i: int) -> Any:
+            batch = batches[i % len(batches)]
+            if xp.name == "torch":
+                return xp.autograd.grad(
+                    loss([p.requires_grad_() for p in parameters], *batch), parameters
+                )[-1]
+            return (layers.jax if xp.name == "jax" else xp).grad(loss)(parameters, *batch)[-1]
+
+        return lambda: xp.waiting(call)
+
+    return Case("D", "Small MLP, forward and backward", ("torch", "jax"), prepare, 6 * 32 * 6400)
+
+
+GENERATOR = np.random.default_rng(0)
 COUNTS = {"16": 16, "64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24}
 SQUARE = (4096, 4096)
 ROWS = (4096, 1024)
@@ -115,6 +160,25 @@ CASES = [
         for axis in (0, 1)
     ),
     eager("Transposed copy", lambda xp, x: xp.reshape(x.T, (-1,)), [SQUARE], 1 << 24),
+    eager("Tile to 4096x4096", lambda xp, x: xp.tile(x, (8, 8)), [(512, 512)], 1 << 24),
+    eager(
+        "Repeat",
+        lambda xp, x: (xp.repeat_interleave if xp.name == "torch" else xp.repeat)(x, 4, 1),
+        [(1024, 1024)],
+        1 << 22,
+    ),
+    eager("Triu", lambda xp, x: xp.triu(x), [(2048, 2048)], 1 << 22),
+    replace(eager("Slice update", update_slice, [SQUARE, (2048, 2048)], 0), traffic=8 << 22),
+    eager("Row gather", gather_rows, [ROWS], 1 << 22),
+    eager(
+        "Sort 1M",
+        lambda xp, x: xp.sort(x).values if xp.name == "torch" else xp.sort(x),
+        [(1 << 20,)],
+        1 << 20,
+    ),
+    eager("Cumsum 1024x1024", lambda xp, x: xp.cumsum(x, 1), [(1024, 1024)], 1 << 20),
+    replace(eager("Normal numbers 1M", normal_numbers, [(1 << 20,)], 0), is_random=True),
+    eager_gradients(),
     eager("Concat", lambda xp, a, b: xp.concat([a, b], axis=1), [ROWS] * 2, 1 << 23),
     *(
         eager(f"Matmul {m}x{k}x{n}", lambda _, a, b: a @ b, [(m, k), (k, n)], m * n, 2 * m * k * n)

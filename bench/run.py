@@ -6,7 +6,6 @@ import json
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 from case import Case
 from models import model_path
+from processes import on_cpus
 from report import GROUPS, Row, group_ratio, table
 from worker import CASES
 
@@ -23,23 +23,10 @@ from worker import CASES
 Reports = dict[str, dict[str, list[dict[str, Any]]]]
 
 
-def on_cpus(command: list[Any], threads: int, **variables: str) -> str:
-    """Affinity is the one limit that every system obeys."""
-    # Some hosts hold NumPy's BLAS to an old kernel.
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
-    }
-    cpus = sorted(os.sched_getaffinity(0))[:threads]
-    run = subprocess.run(
-        command,
-        env=environment | variables,
-        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
-        capture_output=True,
-        text=True,
-    )
-    if run.returncode != 0:
-        sys.exit(f"{command} failed:\n{run.stderr}")
-    return run.stdout
+def agree(ours: Any, theirs: Any, is_random: bool) -> bool:
+    if is_random:
+        return bool(abs(ours.mean() - theirs.mean()) < 0.2 and abs(ours.std() - theirs.std()) < 0.2)
+    return bool(np.allclose(ours, theirs, rtol=0, atol=1e-4 * np.abs(ours).max()))
 
 
 def measure(
@@ -65,13 +52,13 @@ def measure(
                 with tempfile.TemporaryDirectory() as empty:
                     cache = {"TORCHINDUCTOR_CACHE_DIR": empty} if mode == "cold" else {}
                     for name, report in json.loads(
-                        on_cpus(command, threads, **cache).splitlines()[-1]
+                        on_cpus(command, threads, system, **cache).splitlines()[-1]
                     ).items():
                         reports[name][system].append(report)
     for name, by_system in reports.items():
         ours = np.array(by_system["plait"][0]["sample"])
         for system, theirs in by_system.items():
-            if not np.allclose(ours, theirs[0]["sample"], rtol=0, atol=1e-4 * np.abs(ours).max()):
+            if not agree(ours, np.array(theirs[0]["sample"]), CASES[name].is_random):
                 sys.exit(f"{name}: the results of plait and {system} differ")
     return reports
 

@@ -124,6 +124,28 @@ def jax_step(xp: Library, loss: Callable[..., Any], parameters: list[Any]) -> Ca
     return step
 
 
+def make_data(
+    layers: Layers, weights: list[tuple[int, ...]], inputs: tuple[int, ...]
+) -> tuple[list[Any], list[Any]]:
+    """The parameters, and batches of inputs and labels."""
+    xp = layers.xp
+    rng = np.random.default_rng(0)
+    parameters = []
+    for shape in weights:
+        parameters.append(
+            layers.weight(rng.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:])))
+        )
+        parameters.append(xp.zeros(shape[0]))
+    batches = [
+        (
+            xp.array(rng.standard_normal(inputs, np.float32)),
+            xp.array(rng.integers(weights[-1][0], size=inputs[0])),
+        )
+        for _ in range(16)
+    ]
+    return parameters, batches
+
+
 def case(
     name: str,
     loss: Loss,
@@ -133,22 +155,7 @@ def case(
 ) -> Case:
     def prepare(system: str, threads: int) -> Callable[[], Call]:
         layers = Layers(xp := Library(system, threads))
-        rng = np.random.default_rng(0)
-        parameters = []
-        for shape in weights:
-            parameters.append(
-                layers.weight(
-                    rng.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:]))
-                )
-            )
-            parameters.append(xp.zeros(shape[0]))
-        batches = [
-            (
-                xp.array(rng.standard_normal(inputs, np.float32)),
-                xp.array(rng.integers(weights[-1][0], size=inputs[0])),
-            )
-            for _ in range(16)
-        ]
+        parameters, batches = make_data(layers, weights, inputs)
 
         def start() -> Call:
             step = {"plait": plait_step, "torch": torch_step, "jax": jax_step}[xp.name](
