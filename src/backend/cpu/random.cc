@@ -48,9 +48,10 @@ void draw_integers(const primitive::Random& op, const Key& key, std::int64_t siz
     });
   }
   parallel_for(groups, groups * cycles_per_group, [&](std::int64_t begin, std::int64_t end) {
-    each_pair(key, begin, end, size, [&](std::int64_t i, const std::uint64_t* words) {
-      out[i] = op.low + below(words, op.range);
-    });
+    each_pair(key, begin, end, size,
+              [out, low = op.low, range = op.range](std::int64_t i, const std::uint64_t* words) {
+                out[i] = low + below(words, range);
+              });
   });
 }
 
