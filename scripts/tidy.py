@@ -53,7 +53,7 @@ def main(build: Path) -> int:
         mark = PASSED / key.hexdigest()
         if not mark.exists():
             flags = [flag for flag in shlex.split(entry["command"])[1:] if flag not in LEFT_OUT]
-            command = [*TIDY, source, "--", *(flag for flag in flags if flag != entry["file"])]
+            command = [*TIDY, str(source), "--", *(flag for flag in flags if flag != entry["file"])]
             run = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True)
             print(f"clang-tidy {source.relative_to(ROOT)}\n{run.stdout}", end="", flush=True)
             if run.returncode != 0:
