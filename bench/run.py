@@ -36,7 +36,8 @@ def measure(
     reports: Reports = defaultdict(lambda: defaultdict(list))
     for round_number in range(rounds):
         for cases in batches:
-            for system in ["plait", *(peer for peer in cases[0].peers if re.search(systems, peer))]:
+            peers = dict.fromkeys(peer for case in cases for peer in case.peers)
+            for system in ["plait", *(peer for peer in peers if re.search(systems, peer))]:
                 print(
                     f"round {round_number + 1}/{rounds}: {system}, from {cases[0].name}",
                     file=sys.stderr,
@@ -47,7 +48,7 @@ def measure(
                     system,
                     str(threads),
                     mode,
-                    *(case.name for case in cases),
+                    *(case.name for case in cases if system in ("plait", *case.peers)),
                 ]
                 with tempfile.TemporaryDirectory() as empty:
                     cache = {"TORCHINDUCTOR_CACHE_DIR": empty} if mode == "cold" else {}
