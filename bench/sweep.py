@@ -51,11 +51,13 @@ def variables(library: str, side: int, is_strided: bool) -> dict[str, Any]:
         "triples": normal(size // 3, 3),
         "spd": factor @ factor.T / len(factor) + np.eye(len(factor), dtype=np.float32),
     }
+    ndarray = normal(side, 2 * side)[:, ::2] if is_strided else normal(*shape)
     for name, array in arrays.items():
         arrays[name] = xp.copy(np.repeat(array, 2, -1))[..., ::2] if is_strided else xp.copy(array)
     names = {
         "xp": xp,
         "rng": rng,
+        "ndarray": ndarray,
         "shape": shape,
         "side": side,
         "size": size,

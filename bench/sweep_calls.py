@@ -3,7 +3,7 @@
 `a` and `b` are float32 matrices, `p` is one in (0, 1), and `n` has some NaN. `i` and `j` are int32
 matrices, and `m` and `k` bool ones. `v` and `w` are float32 vectors of as many elements, `s` is a
 sorted one, `r` is one row, `picks` indexes rows, and `codes` is a vector of small integers. `out`
-is written to.
+is written to. `ndarray` is NumPy's in both libraries.
 """
 
 UNARY = """abs acos asin atan asinh atanh ceil conj cos cosh exp expm1 floor imag isfinite isinf
@@ -29,9 +29,7 @@ SHARED = {
         ["zeros_like", "ones_like", "empty_like", "copy", "matrix_transpose", "flip", "unstack"],
         "a",
     ),
-    **dict.fromkeys(
-        ["tril", "triu", "diagonal", "diff", "sort", "cov", "real", "asarray", "from_dlpack"], "a"
-    ),
+    **dict.fromkeys(["tril", "triu", "diagonal", "diff", "sort", "cov", "real", "asarray"], "a"),
     **{f"unique_{name}": "codes" for name in ["all", "counts", "inverse", "values"]},
     **dict.fromkeys(["nonzero", "flatnonzero", "logical_not"], "m"),
     **dict.fromkeys(
@@ -53,6 +51,7 @@ SHARED = {
     "einsum": "'ij,ij->i', a, b",
     "expand_dims": "a, axis=0",
     "eye": "side, dtype=float32",
+    "from_dlpack": "ndarray",
     "full": "shape, 2, dtype=float32",
     "full_like": "a, 2",
     "histogram": "v",

@@ -4,3 +4,6 @@ Array.__(pos|neg|abs|invert)__$:
 
 Array.__([ri]?(?:add|sub|mul|truediv|floordiv|mod|pow|and|or|xor|lshift|rshift)|lt|le|gt|ge|eq|ne)__$:
     def __\1__(self, other: object, /) -> Array: ...
+
+Array.__getitem__$:
+    def __getitem__(self, key: object, /) -> Array: ...

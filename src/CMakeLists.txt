@@ -14,7 +14,7 @@ target_compile_definitions(plait PRIVATE PLAIT_BUILDING PLAIT_VERSION="${PROJECT
 target_compile_options(plait PRIVATE -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Calls within the library are direct.
-  target_compile_options(plait PRIVATE -fno-semantic-interposition)
+  target_compile_options(plait PRIVATE -fno-semantic-interposition -fno-plt)
   target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
 endif()
 

@@ -11,30 +11,44 @@
 namespace plait::python {
 namespace {
 
-/// Takes the elements of one sub-array from `next`.
 template <class T>
-nb::object nested_lists(const T*& next, std::span<const std::int64_t> shape) {
-  if (shape.empty()) return from_number(*next++);
-  nb::object list = nb::steal(PyList_New(shape[0]));
+PyObject* python_number(T element) {
+  if constexpr (std::is_floating_point_v<T>) return PyFloat_FromDouble(element);
+  return from_number(element).release().ptr();
+}
+
+/// The sub-array that starts at `first` and spans the axes from `axis` on. Bools are read as bytes.
+template <class T, class Stored>
+nb::object nested_lists(const Stored* first, const Layout& layout, int axis) {
+  nb::object list = nb::steal(PyList_New(layout.shape[axis]));
   if (!list) throw nb::python_error();
-  for (Py_ssize_t i = 0; i < shape[0]; ++i)
-    PyList_SET_ITEM(list.ptr(), i, nested_lists(next, shape.subspan(1)).release().ptr());
+  const std::int64_t stride = layout.strides[axis];
+  const bool is_last = axis + 1 == layout.rank();
+  for (Py_ssize_t i = 0, size = layout.shape[axis]; i < size; ++i) {
+    PyObject* item = is_last
+                         ? python_number(static_cast<T>(first[i * stride]))
+                         : nested_lists<T>(first + i * stride, layout, axis + 1).release().ptr();
+    if (!item) throw nb::python_error();
+    PyList_SET_ITEM(list.ptr(), i, item);
+  }
   return list;
 }
 
+template <class T, class Stored = T>
+nb::object lists_through(const Array& array) {
+  if (array.dtype() != dtype_of<T>) return lists_through<T, Stored>(array.astype(dtype_of<T>));
+  return nested_lists<T>(static_cast<const Stored*>(array.data()), array.layout(), 0);
+}
+
 nb::typed<nb::object, nb::any> to_list(const Array& array) {
-  const auto through = [&]<class T>(T) {
-    const std::vector<T> elements = array.to_vector<T>();
-    const T* next = elements.data();
-    return nested_lists(next, array.shape());
-  };
+  const DType dtype = array.dtype();
   if (array.ndim() == 0) return from_number(array.item());
-  if (array.dtype() == bool_)
-    return nb::module_::import_("numpy").attr("asarray")(array).attr("tolist")();
-  if (is_kind(array.dtype(), Kind::integer))
-    return array.dtype() == uint64 ? through(std::uint64_t{}) : through(std::int64_t{});
-  return is_kind(array.dtype(), Kind::floating) ? through(double{})
-                                                : through(std::complex<double>());
+  if (dtype == bool_) return lists_through<bool, std::uint8_t>(array);
+  if (is_kind(dtype, Kind::integer))
+    return dtype == uint64 ? lists_through<std::uint64_t>(array)
+                           : lists_through<std::int64_t>(array);
+  if (is_kind(dtype, Kind::complex)) return lists_through<std::complex<double>>(array);
+  return dtype == float64 ? lists_through<double>(array) : lists_through<float>(array);
 }
 
 nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
@@ -48,7 +62,7 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
 template <Array (*Take)(const Array&)>
 Array part(const Array& self) {
   Array result = Take(self);
-  if (!result.is_traced() && !result.body().base) detail::freeze(result);
+  if (!result.is_traced() && !result.is(self)) detail::freeze(result);
   return result;
 }
 
@@ -162,10 +176,15 @@ void bind_protocols(nb::class_<Array>& array) {
 
 nb::class_<Array> bind_array(nb::module_& m) {
   std::vector<PyType_Slot> slots = operator_slots();
-  slots.insert(slots.end(), {{Py_bf_getbuffer, reinterpret_cast<void*>(export_buffer)},
-                             {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
-                             {0, nullptr}});
-  nb::class_<Array> array(m, "Array", nb::type_slots(slots.data()),
+  slots.insert(slots.end(),
+               {{Py_mp_subscript, reinterpret_cast<void*>(get_item)},
+                {Py_sq_item, reinterpret_cast<void*>(+[](PyObject* self, Py_ssize_t i) {
+                   return get_item(self, nb::int_(i).ptr());
+                 })},
+                {Py_bf_getbuffer, reinterpret_cast<void*>(export_buffer)},
+                {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
+                {0, nullptr}});
+  nb::class_<Array> array(m, "Array", nb::type_slots(slots.data()), nb::pooled(4096),
                           "An N-dimensional array. `asarray` makes one.");
   array_type = reinterpret_cast<PyTypeObject*>(array.ptr());
   nb::implicitly_convertible<ArrayLike, Array>();

@@ -65,6 +65,8 @@ void bind_files(nb::module_& m, nb::module_& onnx);
 
 /// The slots through which the operators of `Array` skip nanobind's dispatch.
 std::vector<PyType_Slot> operator_slots();
+/// The slot of `x[key]`.
+PyObject* get_item(PyObject* self, PyObject* key) noexcept;
 /// Sets Python's error from the exception that is being handled.
 void set_python_error() noexcept;
 

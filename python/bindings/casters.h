@@ -180,12 +180,10 @@ struct type_caster<plait::Order> {
   NB_TYPE_CASTER(plait::Order, const_name("typing.Literal['C', 'F']"))
 
   bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    const auto is = [&](const char* name) {
-      return PyUnicode_Check(source.ptr()) &&
-             PyUnicode_CompareWithASCIIString(source.ptr(), name) == 0;
-    };
-    value = is("C") ? plait::Order::row_major : plait::Order::column_major;
-    return value == plait::Order::row_major || is("F");
+    const bool is_letter = PyUnicode_Check(source.ptr()) && PyUnicode_GET_LENGTH(source.ptr()) == 1;
+    const Py_UCS4 letter = is_letter ? PyUnicode_READ_CHAR(source.ptr(), 0) : 0;
+    value = letter == 'C' ? plait::Order::row_major : plait::Order::column_major;
+    return letter == 'C' || letter == 'F';
   }
 };
 

@@ -6,20 +6,21 @@
 namespace plait::python {
 namespace {
 
-Array copied_if_asked(const Array& shared, std::optional<bool> must_copy) {
-  return must_copy == true ? astype(shared, shared.dtype()) : shared;
+Array copied_if_asked(Array shared, std::optional<bool> must_copy) {
+  return must_copy == true ? astype(shared, shared.dtype()) : std::move(shared);
 }
 
 nb::typed<nb::object, Array> array_from(nb::handle object, MaybeDType dtype, Device device,
                                         std::optional<bool> must_copy) {
+  const Array* own = plait_array(object);
+  if (own && !dtype && must_copy != true && device == own->device()) return nb::borrow(object);
   const Array shared = as_array(object);
   const bool can_share = !shared.is_null() && dtype.value_or(shared.dtype()) == shared.dtype();
   if (must_copy == false && !can_share)
     throw ValueError("asarray: copy=False, but this needs a copy");
   Array array =
       (can_share ? copied_if_asked(shared, must_copy) : to_array(object, dtype)).to_device(device);
-  return plait_array(object) && array.is(shared) ? nb::borrow(object)
-                                                 : from_array(std::move(array));
+  return own && array.is(shared) ? nb::borrow(object) : from_array(std::move(array));
 }
 
 void bind_filled(nb::module_& m) {
@@ -148,7 +149,8 @@ void bind_creation(nb::module_& m) {
   m.def(
       "from_dlpack",
       [](nb::handle x, Device on, std::optional<bool> must_copy) {
-        return copied_if_asked(import_dlpack(x), must_copy).to_device(on);
+        return nb::typed<nb::object, Array>(
+            from_array(copied_if_asked(import_dlpack(x), must_copy).to_device(on)));
       },
       "x"_a, nb::kw_only(), device, copy,
       "An array that shares the memory of any object with `__dlpack__`.");

@@ -16,20 +16,63 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * item_size(dtype)), 1};
 }
 
-template <class Tensor>
-Array view_of(const Tensor& tensor, bool is_read_only) {
-  if (tensor.device_type() != nb::device::cpu::value)
+/// `DLManagedTensor` and `DLManagedTensorVersioned`, and the names of their capsules.
+struct Legacy {
+  static constexpr auto unused = "dltensor";
+  static constexpr auto used = "used_dltensor";
+  /// It cannot say, so it may be.
+  static bool is_read_only() { return true; }
+
+  nb::dlpack::dltensor tensor;
+  void* context;
+  void (*deleter)(Legacy*);
+};
+
+struct Versioned {
+  static constexpr auto unused = "dltensor_versioned";
+  static constexpr auto used = "used_dltensor_versioned";
+  bool is_read_only() const { return (flags & 1) != 0; }
+
+  std::uint32_t major;
+  std::uint32_t minor;
+  void* context;
+  void (*deleter)(Versioned*);
+  std::uint64_t flags;
+  nb::dlpack::dltensor tensor;
+};
+
+DType dtype_from(nb::dlpack::dtype type) {
+  static const auto types = [] {
+    std::array<nb::dlpack::dtype, dtype_table.size()> all;
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = dlpack_type(static_cast<DType>(i));
+    return all;
+  }();
+  const auto* found = std::find(types.begin(), types.end(), type);
+  if (found == types.end()) throw TypeError("Plait has no dtype for this array's elements");
+  return static_cast<DType>(found - types.begin());
+}
+
+/// Takes the tensor over from its capsule, which frees it if this throws first.
+template <class Managed>
+Array view_of(nb::handle capsule) {
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::unused));
+  if (!managed) throw nb::python_error();
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (managed->major != 1) throw UnsupportedError("Plait has version 1 of DLPack");
+  }
+  const nb::dlpack::dltensor& tensor = managed->tensor;
+  if (tensor.device.device_type != nb::device::cpu::value)
     throw DeviceError("only an array on the CPU can be shared. Move it there first");
-  std::size_t row = 0;
-  while (row < dtype_table.size() && dlpack_type(static_cast<DType>(row)) != tensor.dtype()) ++row;
-  if (row == dtype_table.size()) throw TypeError("Plait has no dtype for this array's elements");
-  const Shape shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
-  const Dims strides(tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim());
-  const std::shared_ptr<Tensor> owner(new Tensor(tensor), [](Tensor* held) {
-    if (nb::is_alive()) delete held;
-  });
-  return from_memory({owner, const_cast<void*>(tensor.data())}, shape, strides,
-                     static_cast<DType>(row), is_read_only);
+  const DType dtype = dtype_from(tensor.dtype);
+  const Shape shape(tensor.shape, tensor.shape + tensor.ndim);
+  const Dims strides = tensor.strides ? Dims(tensor.strides, tensor.strides + tensor.ndim)
+                                      : Layout::row_major(shape).strides;
+  PyCapsule_SetName(capsule.ptr(), Managed::used);
+  const auto release = [managed](void*) {
+    if (managed->deleter && nb::is_alive()) managed->deleter(managed);  // It takes the GIL itself.
+  };
+  return from_memory({static_cast<std::byte*>(tensor.data) + tensor.byte_offset, release}, shape,
+                     strides, dtype, managed->is_read_only());
 }
 
 template <class... Access>
@@ -49,16 +92,16 @@ nb::object exporter(const Array& array) {
 }  // namespace
 
 Array import_dlpack(nb::handle object) {
-  // Asked for here, so that the source's own error is the one that is raised.
-  const auto capsule = [&] {
-    return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
-  };
-  const nb::object first = capsule();
-  // Only a versioned capsule says whether it may be written to.
-  const bool is_versioned = PyCapsule_IsValid(first.ptr(), "dltensor_versioned") != 0;
-  if (nb::ndarray<> tensor; is_versioned && nb::try_cast(first, tensor, false))
-    return view_of(tensor, false);
-  return view_of(nb::cast<nb::ndarray<nb::ro>>(first, false), true);
+  static const nb::handle method = PyUnicode_InternFromString("__dlpack__");
+  static const nb::handle keywords =
+      nb::make_tuple(nb::steal(PyUnicode_InternFromString("max_version"))).release();
+  static const nb::handle version = nb::make_tuple(1, 0).release();
+  const std::array arguments{object.ptr(), version.ptr()};
+  const nb::object capsule =
+      nb::steal(PyObject_VectorcallMethod(method.ptr(), arguments.data(), 1, keywords.ptr()));
+  if (!capsule) throw nb::python_error();
+  return PyCapsule_IsValid(capsule.ptr(), Versioned::unused) != 0 ? view_of<Versioned>(capsule)
+                                                                  : view_of<Legacy>(capsule);
 }
 
 nb::object export_dlpack(const Array& array, const nb::kwargs& options) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// DLPack, through nanobind's implementation of it.
+// Arrays from and for other libraries, through DLPack.
 
 #include "casters.h"
 

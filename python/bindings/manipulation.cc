@@ -74,8 +74,10 @@ void bind_views(nb::module_& m) {
       },
       "x"_a, "indices_or_sections"_a, "axis"_a = 0,
       "Views of equal parts, or of the parts between indices.");
-  m.def("subarrays", subarrays, "x"_a, "axes"_a,
-        "A view of each sub-array that spans `axes`, in row-major order of the others.");
+  m.def(
+      "subarrays", [](const Array& x, const Dims& axes) { return to_tuple(subarrays(x, axes)); },
+      "x"_a, "axes"_a,
+      "A view of each sub-array that spans `axes`, in row-major order of the others.");
 }
 
 void bind_copies(nb::module_& m) {

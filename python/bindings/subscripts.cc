@@ -8,6 +8,7 @@ using Indices = SmallVector<Index, 6>;
 /// As Python does, clamps an integer that is too large.
 std::optional<std::int64_t> slice_part(nb::handle part) {
   if (part.is_none()) return std::nullopt;
+  if (std::int64_t plain = 0; nb::try_cast(part, plain, false)) return plain;
   const Py_ssize_t value = PyNumber_AsSsize_t(part.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred()) throw nb::python_error();
   return value;
@@ -45,22 +46,24 @@ Indices indices_from(nb::handle key) {
 
 }  // namespace
 
+PyObject* get_item(PyObject* self, PyObject* key) noexcept try {
+  return from_array(subscript(*nb::inst_ptr<Array>(self), indices_from(key))).release().ptr();
+} catch (...) {
+  set_python_error();
+  return nullptr;
+}
+
 void bind_subscripts(nb::class_<Array>& array) {
-  array
-      .def(
-          "__getitem__",
-          [](const Array& self, nb::handle key) { return subscript(self, indices_from(key)); },
-          "key"_a.none())
-      .def(
-          "__setitem__",
-          [](const Array& self, nb::handle key, nb::handle value) {
-            if (const std::optional<Scalar> number = as_number(value))
-              return assign_at(self, indices_from(key), *number);
-            const Array values = as_array(value);
-            assign_at(self, indices_from(key),
-                      values.is_null() ? to_array(value, self.dtype()) : values);
-          },
-          "key"_a.none(), "value"_a);
+  array.def(
+      "__setitem__",
+      [](const Array& self, nb::handle key, nb::handle value) {
+        if (const std::optional<Scalar> number = as_number(value))
+          return assign_at(self, indices_from(key), *number);
+        const Array values = as_array(value);
+        assign_at(self, indices_from(key),
+                  values.is_null() ? to_array(value, self.dtype()) : values);
+      },
+      "key"_a.none(), "value"_a);
 }
 
 }  // namespace plait::python

@@ -28,10 +28,10 @@ Array known_value(const ir::Graph& graph, const Node& node) {
   return make_array(node.type, whole.body().storage);
 }
 
-Array evaluate_on(const Op& op, const std::vector<Array>& arrays, ArrayType type) {
+Array evaluate_on(const Op& op, const std::vector<Array>& arrays, const ArrayType& type) {
   Inputs inputs;
   for (const Array& array : arrays) inputs.push_back(&array);
-  return evaluate(op, inputs, std::move(type));
+  return evaluate(op, inputs, type);
 }
 
 void fold_constants(const ir::Graph& graph, Node& node) {

@@ -16,7 +16,7 @@ namespace {
 
 // Small blocks wait in lists that belong to one thread. Large ones wait in a shared cache.
 constexpr std::size_t max_small_bytes = 4096;
-constexpr std::int64_t max_bytes_per_list = 64 << 10;
+constexpr std::int64_t max_bytes_per_list = 512 << 10;
 constexpr std::size_t max_cached_bytes = std::size_t{1} << 30;
 constexpr std::size_t max_cached_blocks = 1024;
 

@@ -8,23 +8,25 @@
 namespace plait {
 namespace detail {
 
-Body::Body(ArrayType array_type) : type(std::move(array_type)) {}
-Body::~Body() = default;
+Body::Body(const ArrayType& array_type) : type(array_type) {}
+Body::~Body() {
+  if (borrows_storage) storage.forget();
+}
 void* Body::operator new(std::size_t bytes) { return memory::allocate(bytes); }
 void Body::operator delete(void* body) { memory::release(body, sizeof(Body)); }
 void Body::destroy(Body* body) { delete body; }
 
 }  // namespace detail
 
-Array make_array(ArrayType type, StorageRef storage) {
-  detail::Ref<detail::Body> body(new detail::Body(std::move(type)));
+Array make_array(const ArrayType& type, StorageRef storage) {
+  detail::Ref<detail::Body> body(new detail::Body(type));
   body->storage = std::move(storage);
   return Array(std::move(body));
 }
 
-Array allocate_array(ArrayType type) {
+Array allocate_array(const ArrayType& type) {
   StorageRef storage = Storage::allocate(type.layout.size() * item_size(type.dtype), type.device);
-  return make_array(std::move(type), std::move(storage));
+  return make_array(type, std::move(storage));
 }
 
 Storage& storage_of(const Array& x, std::string_view op) {

@@ -66,6 +66,15 @@ decltype(auto) with_real_compute_type(DType dtype, F&& f) {
   }
 }
 
+/// Calls `f` with a value of that many bytes, for code that only moves elements.
+template <class F>
+decltype(auto) with_item_size(std::int64_t bytes, F&& f) {
+  if (bytes <= 2) return bytes == 1 ? f(std::uint8_t{}) : f(std::uint16_t{});
+  return bytes == 4   ? f(std::uint32_t{})
+         : bytes == 8 ? f(std::uint64_t{})
+                      : f(std::array<std::uint64_t, 2>{});
+}
+
 /// A cast that is defined for every input. A complex number gives its real part. Integers wrap. A
 /// float is truncated, saturates at the limits of int32 or int64, whichever first holds `To`, and
 /// then wraps; NaN becomes 0.

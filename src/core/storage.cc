@@ -22,7 +22,6 @@ struct Storage::Extras : memory::Pooled {
   };
 
   std::mutex mutex;
-  std::shared_ptr<void> borrowed;
   std::weak_ptr<Keepsake> keepsake;
   std::uint64_t derived_version = 0;
   std::vector<Derived> derived;
@@ -41,25 +40,32 @@ StorageRef Storage::allocate(std::int64_t bytes, Device device) {
 }
 
 StorageRef Storage::borrow(std::shared_ptr<void> memory, std::int64_t bytes, bool is_read_only) {
-  StorageRef storage = allocate(0);
-  Extras& extras = storage->extras();
-  storage->data_ = static_cast<std::byte*>(memory.get());
+  StorageRef storage = allocate(sizeof memory);
+  storage->data_ =
+      static_cast<std::byte*>(std::construct_at(storage->owner(), std::move(memory))->get());
   storage->bytes_ = bytes;
   storage->is_read_only_ = is_read_only;
   storage->is_borrowed_ = true;
-  storage->outside_aliases_ = 1;  // Even if we may not write, the owner may.
-  extras.borrowed = std::move(memory);
+  // Even if we may not write, the owner may.
+  storage->outside_aliases_.store(1, std::memory_order_relaxed);
   return storage;
 }
 
 void Storage::destroy(Storage* storage) {
-  const std::int64_t owned = storage->is_borrowed_ ? 0 : storage->bytes_;
+  const std::int64_t owned =
+      storage->is_borrowed_ ? std::int64_t{sizeof(std::shared_ptr<void>)} : storage->bytes_;
+  if (storage->is_borrowed_) std::destroy_at(storage->owner());
   if (owned > max_inline_bytes) memory::release(storage->data_, owned);
   storage->~Storage();
   memory::release(storage, memory::alignment + (owned > max_inline_bytes ? 0 : owned));
 }
 
 Storage::~Storage() { delete extras_.load(std::memory_order_relaxed); }
+
+std::shared_ptr<void>* Storage::owner() {
+  return reinterpret_cast<std::shared_ptr<void>*>(reinterpret_cast<std::byte*>(this) +
+                                                  memory::alignment);
+}
 
 Storage::Extras& Storage::extras() const {
   Extras* existing = extras_.load(std::memory_order_acquire);

@@ -70,6 +70,8 @@ class Storage : public detail::Counted {
 
   Storage(std::byte* data, std::int64_t bytes) : data_(data), bytes_(bytes) {}
   ~Storage();
+  /// What keeps borrowed bytes alive. It lies where a small array's own bytes would.
+  std::shared_ptr<void>* owner();
   Extras& extras() const;
   [[noreturn]] void fail_device(Device wanted) const;
   [[noreturn]] static void fail_read_only();
@@ -87,9 +89,9 @@ class Storage : public detail::Counted {
 };
 
 /// A new array over `storage`, or a traced one if that is null.
-Array make_array(ArrayType type, StorageRef storage);
+Array make_array(const ArrayType& type, StorageRef storage);
 /// A new array with a dense layout and unset elements.
-Array allocate_array(ArrayType type);
+Array allocate_array(const ArrayType& type);
 
 /// The storage of an array that is not traced. `op` names the caller in the error.
 Storage& storage_of(const Array& x, std::string_view op);

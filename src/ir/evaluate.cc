@@ -22,8 +22,8 @@ void evaluate_into(const Op& op, const Inputs& inputs, const Array& result) {
   if (result.size() > 0) backend_of(device).run(op, types_of(inputs), result.type(), buffers);
 }
 
-Array evaluate(const Op& op, const Inputs& inputs, ArrayType result) {
-  Array array = allocate_array(std::move(result));
+Array evaluate(const Op& op, const Inputs& inputs, const ArrayType& result) {
+  Array array = allocate_array(result);
   evaluate_into(op, inputs, array);
   return array;
 }

@@ -13,7 +13,7 @@ SmallVector<const ArrayType*, 4> types_of(const Inputs& inputs);
 void evaluate_into(const Op& op, const Inputs& inputs, const Array& result);
 
 /// The same, into a new array.
-Array evaluate(const Op& op, const Inputs& inputs, ArrayType result);
+Array evaluate(const Op& op, const Inputs& inputs, const ArrayType& result);
 Array evaluate(const Op& op, const Inputs& inputs);
 
 }  // namespace plait

@@ -78,7 +78,7 @@ struct Iota {
 /// Philox 4x32-10 is keyed by the first word, and its counter is (n, the second word). Each group
 /// of 16 values of n gives 64 words, taken as the first word of each, then the second, and so on. A
 /// 32-bit element is one of those, and the 64-bit element i is words i and i + 32. An integer uses
-/// two 64-bit elements.
+/// one 64-bit element, or two for a range of 2^24 or more, so its bias is under 2^-40.
 struct Random {
   /// Floats are float32 or float64: uniform in [0, 1), or standard normal. The others have 64 bits.
   enum class Distribution : std::uint8_t { uniform, normal, integers, permutation };

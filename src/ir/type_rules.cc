@@ -95,48 +95,47 @@ ArrayType infer(const Copy& op, InputTypes inputs) {
   return {op.dtype, inputs[0]->device, Layout::dense(inputs[0]->shape(), op.order)};
 }
 
-ArrayType infer(const Reshape& op, InputTypes inputs) {
-  std::optional<Layout> layout = inputs[0]->layout.reshaped(op.shape);
-  if (!layout) fail<ShapeError>("reshape: {} cannot be viewed as {}", inputs[0]->shape(), op.shape);
-  return with_layout(*inputs[0], *std::move(layout));
+void change(const Reshape& op, Layout& layout) {
+  std::optional<Layout> reshaped = layout.reshaped(op.shape);
+  if (!reshaped) fail<ShapeError>("reshape: {} cannot be viewed as {}", layout.shape, op.shape);
+  layout = *std::move(reshaped);
 }
 
-ArrayType infer(const Permute& op, InputTypes inputs) {
-  return with_layout(*inputs[0], inputs[0]->layout.permuted(op.axes));
-}
+void change(const Permute& op, Layout& layout) { layout = layout.permuted(op.axes); }
 
-ArrayType infer(const Broadcast& op, InputTypes inputs) {
+void change(const Broadcast& op, Layout& layout) {
   checked_size(op.shape);
-  if (broadcast_shapes("broadcast_to", inputs[0]->shape(), op.shape) != op.shape) {
-    fail<ShapeError>("broadcast_to: {} does not fit in {}", inputs[0]->shape(), op.shape);
+  if (broadcast_shapes("broadcast_to", layout.shape, op.shape) != op.shape) {
+    fail<ShapeError>("broadcast_to: {} does not fit in {}", layout.shape, op.shape);
   }
-  return with_layout(*inputs[0], inputs[0]->layout.broadcast(op.shape));
+  layout = layout.broadcast(op.shape);
 }
 
-ArrayType infer(const primitive::Slice& op, InputTypes inputs) {
-  ArrayType result = *inputs[0];
-  Layout& layout = result.layout;
+void change(const primitive::Slice& op, Layout& layout) {
   if (op.count > 0) layout.offset += op.start * layout.strides[op.axis];
   if (op.count > 1) layout.strides[op.axis] *= op.step;
   layout.shape[op.axis] = op.count;
-  return result;
 }
 
-ArrayType infer(const Diagonal&, InputTypes inputs) {
-  ArrayType result = *inputs[0];
-  Layout& layout = result.layout;
+void change(const Diagonal&, Layout& layout) {
+  const std::int64_t last = layout.strides.back();
   layout.shape.pop_back();
   layout.strides.pop_back();
-  layout.strides.back() += inputs[0]->layout.strides.back();
-  return result;
+  layout.strides.back() += last;
 }
 
-ArrayType infer(const Restride& op, InputTypes inputs) {
-  const Layout& vector = inputs[0]->layout;
-  Layout layout = op.region;
-  for (std::int64_t& stride : layout.strides) stride *= vector.strides[0];
-  layout.offset = vector.offset + layout.offset * vector.strides[0];
-  return with_layout(*inputs[0], std::move(layout));
+void change(const Restride& op, Layout& layout) {
+  const std::int64_t step = layout.strides[0];
+  layout.shape = op.region.shape;
+  layout.strides = op.region.strides;
+  for (std::int64_t& stride : layout.strides) stride *= step;
+  layout.offset += op.region.offset * step;
+}
+
+ArrayType infer(const std::derived_from<View> auto& op, InputTypes inputs) {
+  ArrayType result = *inputs[0];
+  change(op, result.layout);
+  return result;
 }
 
 ArrayType infer(const Update&, InputTypes inputs) {
@@ -248,6 +247,12 @@ ArrayType infer_type(const Op& op, InputTypes inputs) {
     }
   }
   return op.visit([&](const auto& primitive) { return infer(primitive, inputs); });
+}
+
+void change_layout(const Op& view, Layout& layout) {
+  view.visit([&]<class P>(const P& primitive) {
+    if constexpr (std::derived_from<P, View>) change(primitive, layout);
+  });
 }
 
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {

@@ -9,6 +9,9 @@ namespace plait {
 /// storage of its input. Any other result is dense.
 ArrayType infer_type(const Op& op, InputTypes inputs);
 
+/// The same for a view, in place.
+void change_layout(const Op& view, Layout& layout);
+
 /// The shape that both broadcast to. `op` names the caller in the error.
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
 

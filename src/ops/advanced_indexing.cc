@@ -21,6 +21,30 @@ bool has_array(std::span<const Index> indices) {
   return std::any_of(indices.begin(), indices.end(), array_of);
 }
 
+/// The subscript's only term, if that is a mask over all of `x`.
+const Array* whole_mask(const Array& x, std::span<const Index> indices) {
+  const Array* mask = indices.size() == 1 ? array_of(indices[0]) : nullptr;
+  return mask && mask->dtype() == bool_ && mask->shape() == x.shape() ? mask : nullptr;
+}
+
+/// (indices...), all of one shape, with the sizes of their axes as arguments: the positions that
+/// they name in row-major order.
+constexpr Routine merging{
+    "merge_indices", [](const Routine::Call& call) {
+      auto* positions = call.result<std::int64_t>();
+      const std::int64_t count = call.input_types[0].layout.size();
+      for (std::size_t axis = 0; axis < call.arguments.size(); ++axis) {
+        const std::int64_t size = call.arguments[axis];
+        const auto* indices = call.input<std::int64_t>(axis);
+        for (std::int64_t i = 0; i < count; ++i) {
+          const std::int64_t index = indices[i];
+          if (index < -size || index >= size)
+            fail<IndexError>("index {} is out of range for an axis of size {}", index, size);
+          positions[i] = (axis == 0 ? 0 : positions[i] * size) + index + (index < 0 ? size : 0);
+        }
+      }
+    }};
+
 /// How many axes of the array a term stands for.
 int axes_taken(const Index& index) {
   if (const Array* array = array_of(index)) return array->dtype() == bool_ ? array->ndim() : 1;
@@ -94,6 +118,8 @@ class Advanced {
   };
 
   void find_positions() {
+    primitive::External op{&merging, {}, {}, int64};
+    SmallVector<Array, 3> parts;
     for (const auto& [index, first_axis, axis_count] : groups_) {
       const Shape sizes(view.shape().begin() + first_axis,
                         view.shape().begin() + first_axis + axis_count);
@@ -109,18 +135,24 @@ class Advanced {
       } else {
         if (!is_kind(index.dtype(), Kind::integer))
           fail<IndexError>("an index array must hold integers or bools, got {}", index.dtype());
-        // Before positions are combined, each must be checked and counted from the start.
-        own = groups_.size() == 1 ? index : take(arange(size), index, 0);
+        own = as_indices("index", index);
       }
       try {
-        positions = positions.is_null() ? own : positions * size + own;
+        op.shape = broadcast_shapes("index", op.shape, own.shape());
       } catch (const ShapeError&) {
-        fail<IndexError>("index arrays of {} and {} do not broadcast", positions.shape(),
-                         own.shape());
+        fail<IndexError>("index arrays of {} and {} do not broadcast", op.shape, own.shape());
       }
       merged_size_ *= size;
       indexed_axes_ += axis_count;
+      op.arguments.push_back(size);
+      parts.push_back(std::move(own));
     }
+    Inputs inputs;
+    for (Array& part : parts) {
+      if (part.shape() != op.shape) part = broadcast_to(part, op.shape);
+      inputs.push_back(&part);
+    }
+    positions = parts.size() == 1 ? std::move(parts[0]) : apply(op, std::move(inputs));
   }
 
   void move_to_front() {
@@ -144,6 +176,7 @@ class Advanced {
 
 Array subscript(const Array& x, std::span<const Index> indices) {
   if (!has_array(indices)) return basic_view(x, indices);
+  if (const Array* mask = whole_mask(x, indices)) return masked(x, *mask);
   const Advanced picks(x, indices);
   return take(picks.merged(), picks.positions, picks.axis);
 }
@@ -152,8 +185,7 @@ void assign_at(const Array& x, std::span<const Index> indices, const Operand& va
   const Array values = as_array_like(value, x);
   if (!has_array(indices)) return basic_view(x, indices).assign(values);
   // One value under a mask needs no positions, so it can be traced too.
-  const Array* mask = indices.size() == 1 ? array_of(indices[0]) : nullptr;
-  if (mask && mask->dtype() == bool_ && mask->shape() == x.shape() && values.ndim() == 0) {
+  if (const Array* mask = whole_mask(x, indices); mask && values.ndim() == 0) {
     const Array fill = astype(values, x.dtype(), false);
     return write_result(primitive::Pointwise{function_of<scalar::Where>}, {mask, &fill, &x}, x);
   }

@@ -71,6 +71,15 @@ void link_to_base(const Array& view, const Array& source) {
       body.cut && body.cut != scopes.back() ? GradientScope{std::nullopt, false} : scopes.back();
 }
 
+/// A view of an array that has elements.
+Array make_view(const ArrayType& type, const Array& source) {
+  Array view = make_array(type, {});
+  view.body().borrows_storage = true;
+  view.body().storage = StorageRef(source.body().storage.get());
+  link_to_base(view, source);
+  return view;
+}
+
 bool is_stale(const detail::Body& body) {
   return body.base && body.base->revision != body.revision;
 }
@@ -139,9 +148,9 @@ Array apply(const Op& op, Inputs inputs) {
   ArrayType type = infer_type(op, types_of(inputs));
   const bool is_view = op.is_view();
   Array result = tracer    ? tracer->add(op, inputs, std::move(type))
-                 : is_view ? make_array(std::move(type), inputs[0]->body().storage)
-                           : evaluate(op, inputs, std::move(type));
-  if (is_view) link_to_base(result, *inputs[0]);
+                 : is_view ? make_view(type, *inputs[0])
+                           : evaluate(op, inputs, type);
+  if (is_view && tracer) link_to_base(result, *inputs[0]);
   if (is_tracked) record(op, inputs, result);
   return result;
 }
@@ -152,22 +161,17 @@ Array stop_gradient(const Array& x, const std::optional<BackpropId>& id) {
   return whole_view(current);
 }
 
-ViewChain::ViewChain(const Array& source)
-    : last_(source),
-      type_(source.type()),
-      is_watched_(Tracer::current() || source.is_traced() || is_stale(source.body()) ||
-                  source.body().gradients) {}
-
-void ViewChain::step(const Op& op) {
-  if (is_watched_) last_ = apply(op, last_);
-  type_ = is_watched_ ? last_.type() : infer_type(op, std::array{&std::as_const(type_)});
+bool is_watched(const Array& x) {
+  return x.is_traced() || x.body().gradients || is_stale(x.body()) || Tracer::current();
 }
 
-Array ViewChain::finish() && {
-  if (is_watched_) return std::move(last_);
-  Array view = make_array(std::move(type_), last_.body().storage);
-  link_to_base(view, last_);
-  return view;
+ViewChain::ViewChain(const Array& source)
+    : is_watched_(is_watched(source)),
+      view_(is_watched_ ? source : make_view(source.type(), source)) {}
+
+void ViewChain::step(const Op& op) {
+  if (!is_watched_) return change_layout(op, view_.body().type.layout);
+  view_ = apply(op, view_);
 }
 
 }  // namespace plait

@@ -29,20 +29,21 @@ Array whole_view(const Array& x);
 /// those could differ on the next call, unless `x` can never change.
 const Array& readable_now(const Array& x);
 
-/// Applies view ops one after another. Unless they are traced or recorded, only the last makes an
-/// array.
+/// Whether an op on `x` would be traced or recorded.
+bool is_watched(const Array& x);
+
+/// Applies view ops one after another. Unless they are traced or recorded, they share one array.
 class ViewChain {
  public:
   explicit ViewChain(const Array& source);
 
   void step(const Op& op);
-  const Shape& shape() const { return type_.shape(); }
-  Array finish() &&;
+  const Shape& shape() const { return view_.shape(); }
+  Array finish() && { return std::move(view_); }
 
  private:
-  Array last_;
-  ArrayType type_;
   bool is_watched_;
+  Array view_;
 };
 
 }  // namespace plait

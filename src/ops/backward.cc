@@ -18,7 +18,7 @@ void accumulate(Array& total, Array gradient) {
 /// Rules pass arrays on and broadcast them, but users write to the gradients that they are given.
 Array unshared(const Array& gradient) {
   const detail::Body& body = gradient.body();
-  const std::uint32_t holders = body.base ? 2 : 1;
+  const std::uint32_t holders = body.base && !body.borrows_storage ? 2 : 1;
   const bool is_sole =
       body.storage && gradient.handle().use_count() == 1 && body.storage.use_count() == holders &&
       (!body.base || body.base.use_count() == 1) && !body.storage->has_outside_alias();

@@ -108,16 +108,16 @@ Array from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dty
                 [&](std::byte* data) { std::copy(bytes.begin(), bytes.end(), data); });
 }
 
-Array from_memory(const std::shared_ptr<void>& first, const Shape& shape, const Dims& strides,
-                  DType dtype, bool is_read_only) {
+Array from_memory(std::shared_ptr<void> first, const Shape& shape, const Dims& strides, DType dtype,
+                  bool is_read_only) {
   checked_size(shape);
   if (strides.size() != shape.size())
     fail<ShapeError>("from_memory: shape {} cannot have strides {}", shape, strides);
   Layout layout{shape, strides};
   const auto [begin, end] = layout.span();
   layout.offset = -begin;
-  std::shared_ptr<void> lowest(first,
-                               static_cast<std::byte*>(first.get()) + begin * item_size(dtype));
+  void* address = static_cast<std::byte*>(first.get()) + begin * item_size(dtype);
+  std::shared_ptr<void> lowest(std::move(first), address);
   // A trace cannot tell whether this memory is state that outlives the call, or is made afresh by
   // each.
   is_read_only |= Tracer::current() != nullptr;

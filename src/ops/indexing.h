@@ -10,6 +10,9 @@ Array basic_view(const Array& x, std::span<const Index> indices);
 /// The view of one axis that a slice picks.
 PLAIT_API Array slice_axis(const Array& x, int axis, const Slice& slice);
 
+/// The elements of `x` where a bool array of its shape is true.
+Array masked(const Array& x, const Array& mask);
+
 /// Checks that indices are integers, and gives them as int64.
 Array as_indices(std::string_view op, const Array& indices);
 

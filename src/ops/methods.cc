@@ -25,6 +25,8 @@ void Array::copy_to(DType target_dtype, void* target) const {
   evaluate_into(primitive::Copy{target_dtype, {}}, {this}, out);
 }
 
+const void* Array::data() const { return read_on_host(*this, "data"); }
+
 std::shared_ptr<void> Array::share_memory() const {
   const std::byte* first = read_on_host(*this, "share_memory");
   return {Storage::share(body().storage), const_cast<std::byte*>(first)};
@@ -40,7 +42,7 @@ void* Array::checked_data(DType wanted, bool is_written) const {
   return const_cast<std::byte*>(first);
 }
 
-Array Array::to_device(Device target) const {
+Array Array::to_device(Device target) const& {
   if (target != device()) fail<DeviceError>("{} is not available: this build has no CUDA", target);
   return *this;
 }

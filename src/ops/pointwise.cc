@@ -89,6 +89,12 @@ Array narrow_nextafter(const Array& from, const Array& towards) {
 }
 
 Array call(ScalarFunction function, std::span<const Operand> operands) {
+  if (const Array* x = operands.size() == 1 ? operands[0].array() : nullptr;
+      x && is_kind(x->dtype(), Kind::real)) {
+    if (function == function_of<scalar::Real>) return *x;
+    if (function == function_of<scalar::Imag>)
+      return broadcast_to(zeros({}, x->dtype(), x->device()), x->shape());
+  }
   Promoted promoted(function, operands);
   Array result;
   if (function == function_of<scalar::Pow> && !operands[1].array())
@@ -96,8 +102,7 @@ Array call(ScalarFunction function, std::span<const Operand> operands) {
   if (function == function_of<scalar::NextAfter> && widened(promoted.dtype) != promoted.dtype) {
     result = narrow_nextafter(*promoted.inputs[0], *promoted.inputs[1]);
   }
-  if (function == function_of<scalar::Real> && is_kind(promoted.dtype, Kind::real))
-    result = apply(primitive::Reshape{{}, promoted.inputs[0]->shape()}, *promoted.inputs[0]);
+
   if (result.is_null()) result = apply(promoted.op, std::move(promoted.inputs));
   result.body().is_weak = result.dtype() == float64 && result.ndim() == 0 &&
                           stays_weak(operands.subspan(info(function).has_condition ? 1 : 0));

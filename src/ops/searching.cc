@@ -51,68 +51,6 @@ constexpr Routine searching{
       });
     }};
 
-/// Counts the true elements of a mask piece by piece, so that the pieces can then list theirs at
-/// once.
-class Truths {
- public:
-  explicit Truths(const Array& x) : size_(x.size()) {
-    const bool is_ready = x.dtype() == bool_ && x.layout().is_row_major();
-    mask_ = is_ready ? x : evaluate(primitive::Copy{bool_, all_axes(x.ndim())}, {&x});
-    flags_ = reinterpret_cast<const std::uint8_t*>(read_on_host(mask_, "nonzero"));
-    starts_.resize(divide_up(size_, piece) + 1);
-    for (std::int64_t i = 0; i + 1 < std::ssize(starts_); ++i) {
-      const auto add = [](std::uint16_t count, std::uint8_t flag) -> std::uint16_t {
-        return count + (flag != 0);
-      };
-      starts_[i + 1] = starts_[i] + std::accumulate(flags_ + i * piece,
-                                                    flags_ + std::min(size_, (i + 1) * piece),
-                                                    std::uint16_t{0}, add);
-    }
-  }
-
-  /// The indices of the true elements on each axis of `shape`, which has the mask's size.
-  std::vector<Array> positions(const Shape& shape) const {
-    std::vector<Array> arrays;
-    SmallVector<std::int64_t*, 6> lists;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      arrays.push_back(allocate_array({int64, cpu, Layout::row_major({starts_.back()})}));
-      lists.push_back(reinterpret_cast<std::int64_t*>(arrays.back().body().storage->write(cpu)));
-    }
-    parallel_for(std::ssize(starts_) - 1, size_,
-                 [&](std::int64_t begin, std::int64_t end) { list(shape, lists, begin, end); });
-    return arrays;
-  }
-
- private:
-  static constexpr std::int64_t piece = 1 << 14;
-
-  void list(const Shape& shape, std::span<std::int64_t* const> lists, std::int64_t begin,
-            std::int64_t end) const {
-    const std::int64_t width = shape.back();
-    const Shape rows(shape.begin(), shape.end() - 1);
-    Odometer<0> row(rows, {}, begin * piece / width);
-    std::int64_t* const columns = lists.back();
-    const std::uint8_t* flags = flags_ + begin * piece / width * width;
-    std::int64_t column = begin * piece % width;
-    for (std::int64_t found = starts_[begin], last = starts_[end]; found < last;
-         row.advance(), flags += width, column = 0) {
-      const std::int64_t first = found;
-      // Always writing, and moving on only past a true one, needs no branch.
-      for (; column < width && found < last; ++column) {
-        columns[found] = column;
-        found += flags[column] != 0;
-      }
-      for (std::size_t axis = 0; axis < rows.size(); ++axis)
-        std::fill(lists[axis] + first, lists[axis] + found, row.index()[axis]);
-    }
-  }
-
-  std::int64_t size_;
-  Array mask_;
-  const std::uint8_t* flags_;
-  Dims starts_;
-};
-
 }  // namespace
 
 Array sort(const Array& x, int axis, bool descending) {
@@ -154,12 +92,5 @@ Array searchsorted(const Array& sorted, const Operand& values, std::string_view 
   return apply(primitive::External{&searching, {side == "right" ? 1 : 0}, queries.shape(), int64},
                astype(sorter.is_null() ? sorted : take(sorted, sorter), dtype, false), queries);
 }
-
-std::vector<Array> nonzero(const Array& x) {
-  if (x.ndim() == 0) fail<ShapeError>("nonzero: needs an array of one axis or more");
-  return Truths(readable_now(x)).positions(x.shape());
-}
-
-Array flatnonzero(const Array& x) { return Truths(readable_now(x)).positions({x.size()})[0]; }
 
 }  // namespace plait

@@ -49,10 +49,17 @@ bool collides(const Array& input, const Array& target) {
          read_on_host(input, "write") != read_on_host(target, "write");
 }
 
-void overwrite(const Array& target, Array value) {
-  const primitive::Copy copy{target.dtype(), target.layout().memory_order()};
-  if (may_overlap(value, target)) value = evaluate(copy, {&value});
-  evaluate_into(copy, {&value}, target);
+/// Whether reading or writing `x` is no business of any trace or gradient.
+bool is_plain(const Array& x) {
+  const detail::Body& body = x.body();
+  return !x.is_traced() && !body.gradients && !(body.base && body.base->gradients);
+}
+
+void overwrite(const Array& target, const Array& value) {
+  if (!may_overlap(value, target))
+    return evaluate_into(primitive::Copy{target.dtype(), {}}, {&value}, target);
+  overwrite(target,
+            evaluate(primitive::Copy{target.dtype(), target.layout().memory_order()}, {&value}));
 }
 
 /// What `base` is once `value` has replaced the part that `target` views.
@@ -84,6 +91,9 @@ void write(const Array& given_target, const Array& given_value) {
     fail<TypeError>("assign: {} values would lose their imaginary parts in {}", given_value.dtype(),
                     given_target.dtype());
   }
+  if (!Tracer::current() && is_plain(given_target) && is_plain(given_value) &&
+      given_value.shape() == given_target.shape())
+    return overwrite(given_target, given_value);
   const Array target = adopted(given_target);
   check_not_leaf(resolved(target));
   const Array value = fitted(resolved(given_value), target.shape());
@@ -130,18 +140,15 @@ Array span_of(const Array& base) {
 }
 
 void write_result(const Op& op, const Inputs& inputs, const Array& target) {
-  const auto is_plain = [](const Array* x) {
-    const detail::Body& body = x->body();
-    return !x->is_traced() && !body.gradients && !(body.base && body.base->gradients);
-  };
-  const bool is_direct = !Tracer::current() && is_plain(&target) &&
-                         std::all_of(inputs.begin(), inputs.end(), [&](const Array* input) {
-                           // A scatter does not go point by point, so only its first input may be
-                           // the target.
-                           const bool may_be_target = op.is_elementwise() || input == inputs[0];
-                           return is_plain(input) && !(may_be_target ? collides(*input, target)
-                                                                     : may_overlap(*input, target));
-                         });
+  const bool is_direct =
+      !Tracer::current() && is_plain(target) &&
+      std::all_of(inputs.begin(), inputs.end(), [&](const Array* input) {
+        // A scatter does not go point by point, so only its first input may be
+        // the target.
+        const bool may_be_target = op.is_elementwise() || input == inputs[0];
+        return is_plain(*input) &&
+               !(may_be_target ? collides(*input, target) : may_overlap(*input, target));
+      });
   if (is_direct) {
     const ArrayType type = infer_type(op, types_of(inputs));
     if (type.dtype == target.dtype() && type.shape() == target.shape() &&
@@ -156,10 +163,12 @@ void write_result(const Op& op, const Inputs& inputs, const Array& target) {
 void Array::assign(const Operand& value) const {
   // Python ends `a[i] += b` by assigning the view to itself.
   const Array* array = value.array();
-  if (array && base_of(*array).is(base_of(*this)) && array->layout() == layout() &&
-      array->body().cut == body().cut)
-    return;
-  write(*this, as_array_like(value, *this));
+  if (!array) return write(*this, as_array_like(value, *this));
+  const auto root = [](const Array& x) {
+    return (x.body().base ? x.body().base : x.handle()).get();
+  };
+  if (root(*array) != root(*this) || array->layout() != layout() || array->body().cut != body().cut)
+    write(*this, *array);
 }
 
 }  // namespace plait

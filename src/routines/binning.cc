@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/storage.h"
 #include "ops/apply.h"
 #include "ops/indexing.h"
 #include "ops/promotion.h"
@@ -53,9 +54,9 @@ Array order_of(const Array& x) {
 
 /// Whether each element of a sorted vector differs from the one before.
 Array starts_run(const Array& sorted) {
-  const Array differs = slice_axis(sorted, 0, {1}) != slice_axis(sorted, 0, {0, -1});
-  return concat(
-      {ones({std::min<std::int64_t>(sorted.size(), 1)}, bool_, sorted.device()), differs});
+  Array starts = ones(sorted.shape(), bool_, sorted.device());
+  slice_axis(starts, 0, {1}) = slice_axis(sorted, 0, {1}) != slice_axis(sorted, 0, {0, -1});
+  return starts;
 }
 
 Array sorted_values(const Array& x) {
@@ -76,12 +77,26 @@ Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
   if (x.ndim() != 1 || (!weights.is_null() && weights.shape() != x.shape())) {
     fail<ShapeError>("bincount: needs a vector, and weights of its shape. Got {}", x.shape());
   }
-  const Array indices = as_indices("bincount", x);
-  const auto [low, high] = x.size() == 0 ? std::pair(0.0, -1.0) : range_of(indices);
-  if (low < 0 || high >= 0x1p53 || minlength < 0)
+  const Array indices = as_indices("bincount", readable_now(x));
+  const auto* first = static_cast<const std::int64_t*>(indices.data());
+  const std::int64_t stride = indices.layout().strides[0];
+  const std::int64_t count = indices.size();
+  std::int64_t low = 0;
+  std::int64_t high = -1;
+  for (std::int64_t i = 0; i < count; ++i) {
+    low = std::min(low, first[i * stride]);
+    high = std::max(high, first[i * stride]);
+  }
+  if (low < 0 || high >> 53 > 0 || minlength < 0)
     fail<ValueError>("bincount: cannot count from {} to {} in {} bins or more", low, high,
                      minlength);
-  return tally(indices, weights, std::max(static_cast<std::int64_t>(high) + 1, minlength));
+  const std::int64_t size = std::max(high + 1, minlength);
+  if (!weights.is_null()) return tally(indices, weights, size);
+  Array counts = allocate_array({int64, cpu, Layout::row_major({size})});
+  auto* bins = reinterpret_cast<std::int64_t*>(counts.body().storage->write(cpu));
+  std::fill_n(bins, size, 0);
+  for (std::int64_t i = 0; i < count; ++i) ++bins[first[i * stride]];
+  return counts;
 }
 
 std::pair<Array, Array> histogram(const Array& x, const Operand& bins,
@@ -156,7 +171,7 @@ Unique unique_all(const Array& x) {
 
 Array unique_values(const Array& x) {
   const Array sorted = sorted_values(flat(x));
-  return take(sorted, flatnonzero(starts_run(sorted)));
+  return sorted[starts_run(sorted)];
 }
 
 std::pair<Array, Array> unique_counts(const Array& x) {
@@ -166,6 +181,11 @@ std::pair<Array, Array> unique_counts(const Array& x) {
 }
 
 std::pair<Array, Array> unique_inverse(const Array& x) {
+  // A search could not tell one NaN from another.
+  if (is_kind(x.dtype(), Kind::integer)) {
+    Array values = unique_values(x);
+    return {values, searchsorted(values, x)};
+  }
   Unique unique = unique_all(x);
   return {std::move(unique.values), std::move(unique.inverse_indices)};
 }

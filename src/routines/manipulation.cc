@@ -127,8 +127,15 @@ std::vector<Array> subarrays(const Array& x, const Dims& axes) {
   Shape grid = x.shape();
   for (int axis = 0; axis < x.ndim(); ++axis) grid[axis] = has_axis(spanned, axis) ? 1 : grid[axis];
   std::vector<Array> views(checked_size(grid));
-  Odometer<0> position(grid, {});
+  Odometer<1> position(grid, {&x.layout().strides});
   for (Array& view : views) {
+    if (&view != views.data() &&
+        !is_watched(x)) {  // It differs from the first in its offset alone.
+      view = ViewChain(views[0]).finish();
+      view.body().type.layout.offset += position.offset();
+      position.advance();
+      continue;
+    }
     SmallVector<Index, 6> indices;
     for (int axis = 0; axis < x.ndim(); ++axis)
       indices.push_back(has_axis(spanned, axis) ? Index(Slice{}) : Index(position.index()[axis]));

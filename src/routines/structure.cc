@@ -184,10 +184,14 @@ void swap_contents(const Array& a, const Array& b) {
     fail<ShapeError>("swap_contents: sizes differ: {} and {}", a.shape(), b.shape());
   if (a.dtype() != b.dtype())
     fail<TypeError>("swap_contents: dtypes differ: {} and {}", a.dtype(), b.dtype());
+  const auto take_elements = [](const Array& target, const Array& source) {
+    if (source.shape() == target.shape()) return target.assign(source);
+    target.assign(reshape(source, target.shape()));
+  };
   const Array old = copy(a);
-  a.assign(reshape(b, a.shape()));
+  take_elements(a, b);
   try {
-    b.assign(reshape(old, b.shape()));
+    take_elements(b, old);
   } catch (const Error&) {
     a.assign(old);
     throw;
@@ -199,15 +203,15 @@ void update_slice(const Array& x, const Array& update, const Dims& starts) {
     fail<ShapeError>("update_slice: {}, an update of {} and starts {} differ in rank", x.shape(),
                      update.shape(), starts);
   }
-  Array region = x;
+  ViewChain region(x);
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (starts[axis] < 0 || starts[axis] > x.shape()[axis] - update.shape()[axis]) {
       fail<IndexError>("update_slice: an update of {} at {} does not fit in {}", update.shape(),
                        starts, x.shape());
     }
-    region = slice_axis(region, axis, {starts[axis], starts[axis] + update.shape()[axis]});
+    region.step(primitive::Slice{{}, axis, starts[axis], 1, update.shape()[axis]});
   }
-  region.assign(update);
+  std::move(region).finish().assign(update);
 }
 
 }  // namespace plait

@@ -328,7 +328,7 @@ RECORDS = [
         [
             sample((2, 3), repeats=2),
             sample((2, 3), repeats=0, axis=1),
-            sample((300, 401), repeats=3, axis=-1),
+            *(sample((300, 401), repeats=n, axis=-1) for n in (2, 3, 15)),
         ],
         ALL,
     ),

@@ -38,3 +38,18 @@ def test_error_is_bounded(name, reference, bound, dtype, rng):
     assert ulps.max() <= bound, x[finite][ulps.argmax()]
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
     np.testing.assert_array_equal(np.signbit(actual[exact == 0]), np.signbit(exact[exact == 0]))
+
+
+def test_a_float32_power_is_all_but_correctly_rounded(rng):
+    base = inputs(rng, np.float32)
+    with np.errstate(all="ignore"):
+        exponent = (rng.uniform(-110, 95, base.size) / np.log(np.abs(base))).astype(np.float32)
+        exponent[::7] = np.round(exponent[::7])
+        exact = np.power(base.astype(np.float64), exponent)
+        rounded = exact.astype(np.float32)
+    actual = np.asarray(pt.pow(base, exponent))
+    finite = np.isfinite(rounded)
+    assert (np.abs(actual[finite] - exact[finite]) <= np.spacing(np.abs(rounded[finite]))).all()
+    np.testing.assert_array_equal(actual[~finite], rounded[~finite])
+    bases, exponents = pt.arange(1.0, 17)[:, None], pt.arange(6.0)
+    assert (bases**exponents).tolist() == [[a**b for b in range(6)] for a in range(1, 17)]

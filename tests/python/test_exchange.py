@@ -27,6 +27,17 @@ def test_dlpack_and_pickle_keep_every_dtype(dtype):
     assert pickle.loads(pickle.dumps(dtype)) is dtype
 
 
+def test_an_unversioned_capsule_is_read_only_and_outlives_its_source():
+    class Old:
+        def __dlpack__(self, max_version):
+            return np.arange(6).reshape(2, 3).T.__dlpack__()
+
+    x = pt.from_dlpack(Old())
+    assert x.tolist() == [[0, 3], [1, 4], [2, 5]]
+    with pytest.raises(ValueError, match="read-only"):
+        x[0] = 1
+
+
 def test_a_read_only_source_stays_read_only_through_dlpack():
     x = pt.from_dlpack(np.frombuffer(bytes(8)))
     assert not np.from_dlpack(x).flags.writeable

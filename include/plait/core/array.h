@@ -62,7 +62,10 @@ class PLAIT_API Array {
 
   /// Overwrites the elements with `value`, broadcast and cast to fit.
   void assign(const Operand& value) const;
-  Array to_device(Device target) const;
+  Array to_device(Device target) const&;
+  Array to_device(Device target) && {
+    return target == device() ? std::move(*this) : to_device(target);
+  }
 
   /// The functions of the same names.
   Array sum(const Axes& axis = {}, bool keep_dims = false) const;
@@ -98,6 +101,8 @@ class PLAIT_API Array {
     return {static_cast<T*>(checked_data(dtype_of<std::remove_const_t<T>>, !std::is_const_v<T>)),
             static_cast<std::size_t>(size())};
   }
+  /// The address of the first element, to read through the strides until the next write.
+  const void* data() const;
   /// The address of the first element, for other code to read and write through the strides.
   /// Until the pointer is dropped, Plait assumes that the elements can change at any time.
   std::shared_ptr<void> share_memory() const;

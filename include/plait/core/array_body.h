@@ -33,7 +33,7 @@ struct GradientSlot {
 
 /// What copies of an `Array` share. It is in a header so that accessors are inlined.
 struct PLAIT_API Body : Counted {
-  explicit Body(ArrayType array_type);
+  explicit Body(const ArrayType& array_type);
   ~Body();
   static void* operator new(std::size_t bytes);
   static void operator delete(void* body);
@@ -52,6 +52,8 @@ struct PLAIT_API Body : Counted {
   /// A base counts the writes to it that were traced or recorded. A view holds the count at which
   /// it was made, and is derived again once the base has moved on.
   std::uint32_t revision = 0;
+  /// Whether `storage` is left uncounted, because the base holds it. That halves a view's atomics.
+  bool borrows_storage = false;
   /// Stands in for a plain float, so in arithmetic it takes the other operand's dtype.
   bool is_weak = false;
   /// Set for a view that was made under `no_grad`, so gradients must not cross to its base.

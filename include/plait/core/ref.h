@@ -38,6 +38,8 @@ class Ref {
     }
   }
 
+  /// Lets go without counting down.
+  void forget() { object_ = nullptr; }
   T* get() const { return object_; }
   T& operator*() const { return *object_; }
   T* operator->() const { return object_; }

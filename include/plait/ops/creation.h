@@ -38,8 +38,8 @@ PLAIT_API Array from_bytes(std::span<const std::byte> bytes, const Shape& shape,
 
 /// An array over the caller's memory, without a copy. `first` points to the element at index 0, and
 /// is kept for as long as the memory is needed. The caller may go on changing the elements.
-PLAIT_API Array from_memory(const std::shared_ptr<void>& first, const Shape& shape,
-                            const Dims& strides, DType dtype, bool is_read_only = false);
+PLAIT_API Array from_memory(std::shared_ptr<void> first, const Shape& shape, const Dims& strides,
+                            DType dtype, bool is_read_only = false);
 
 /// The same for row-major elements. `deleter(elements)` is called once no array needs them.
 template <Element T, class Deleter>

@@ -35,8 +35,11 @@ void run_flat(TileLoop loop, const std::array<Patch, max_arity + 1>& patches, st
 
 bool run_pointwise(ScalarFunction function, InputTypes inputs, const ArrayType& result,
                    Buffers buffers) {
-  const DType dtype = result.dtype;
-  if (dtype != compute_type(dtype)) return false;
+  const DType dtype = inputs.back()->dtype;
+  if (dtype != compute_type(dtype) && dtype != bool_) return false;
+  const TileLoop loop =
+      dtype == result.dtype ? function_loop(function, dtype) : predicate_loop(function, dtype);
+  if (!loop) return false;
   std::array<Splat, max_arity> splats;
   std::array<Patch, max_arity + 1> patches{};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -48,7 +51,7 @@ bool run_pointwise(ScalarFunction function, InputTypes inputs, const ArrayType& 
     patches[i] = splats[i].patch();
   }
   patches.back() = flat(result, buffers[inputs.size()]);
-  run_flat(function_loop(function, dtype), patches, result.layout.size(), info(function).cost);
+  run_flat(loop, patches, result.layout.size(), info(function).cost);
   return true;
 }
 
@@ -63,8 +66,29 @@ bool run_copy(const ArrayType& input, const ArrayType& result, Buffers buffers) 
   return loop != nullptr;
 }
 
+/// A small copy between matrices is one call of a loop, whatever their strides.
+bool run_small_move(const ArrayType& input, const ArrayType& result, Buffers buffers) {
+  const int rank = result.layout.rank();
+  if (rank == 0 || rank > 2 || input.dtype != result.dtype || result.layout.size() > chunk)
+    return false;
+  const std::int64_t item = item_size(result.dtype);
+  const auto patch = [&](const ArrayType& type, const Buffer& buffer) {
+    return Patch{flat(type, buffer).data, type.layout.strides[0] * item,
+                 type.layout.strides.back() * item};
+  };
+  const Patch in = patch(input, buffers[0]);
+  move_loop(item)(patch(result, buffers[1]), in, in, in, rank == 2 ? result.shape()[0] : 1,
+                  result.shape().back());
+  return true;
+}
+
 bool run_full(const Scalar& value, const ArrayType& result, Buffers buffers) {
   const Patch out = flat(result, buffers[0]);
+  if (const std::int64_t size = result.layout.size();
+      size <= chunk && (value == Scalar(0) || value == Scalar(0.0))) {
+    std::memset(out.data, 0, size * out.column_stride);
+    return true;
+  }
   value.store(result.dtype, out.data);
   if (const std::int64_t rest = result.layout.size() - 1; rest > 0) {
     std::array<std::byte, 16> element{};
@@ -75,6 +99,7 @@ bool run_full(const Scalar& value, const ArrayType& result, Buffers buffers) {
 }
 
 bool run_directly(const Op& op, InputTypes inputs, const ArrayType& result, Buffers buffers) {
+  if (op.is<primitive::Copy>() && run_small_move(*inputs[0], result, buffers)) return true;
   if (!result.layout.is_dense()) return false;
   if (const auto* pointwise = op.get_if<primitive::Pointwise>())
     return run_pointwise(pointwise->function, inputs, result, buffers);

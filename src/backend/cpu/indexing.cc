@@ -76,6 +76,9 @@ class Picks {
       const std::int64_t* picked = indices + first.index;
       if (step.index == 0) {  // One index serves the whole stretch.
         entries += offset(*picked);
+        if constexpr (requires { pair(entries, items, count); }) {
+          if (step.table == 1 && step.list == 1) return pair(entries, items, count);
+        }
         for (std::int64_t i = 0; i < count; ++i)
           pair(entries[i * step.table], items[i * step.list]);
         return;
@@ -104,14 +107,14 @@ class Picks {
   std::array<Dims, 3> strides_;
 };
 
-/// Calls `f` with a type of that many bytes, for kernels that only move elements.
-template <class F>
-KernelPointer with_size(std::int64_t bytes, F f) {
-  if (bytes <= 2) return bytes == 1 ? f(std::uint8_t{}) : f(std::uint16_t{});
-  return bytes == 4   ? f(std::uint32_t{})
-         : bytes == 8 ? f(std::uint64_t{})
-                      : f(std::array<std::uint64_t, 2>{});
-}
+/// Copies from the table or to it: one element, or a run of adjacent ones.
+template <class T, bool ToTable>
+struct Move {
+  void operator()(T& entry, T& item) const { ToTable ? entry = item : item = entry; }
+  void operator()(T* entries, T* items, std::int64_t count) const {
+    std::copy_n(ToTable ? items : entries, count, ToTable ? entries : items);
+  }
+};
 
 /// One thread goes in order, so that the outcome for a repeated index is fixed.
 template <class T, class Pair>
@@ -159,32 +162,23 @@ KernelPointer make_kernel(const primitive::Iota& op, Signature&) {
 
 KernelPointer make_kernel(const primitive::Gather& op, Signature& types) {
   const Picks picks(types.inputs[0]->layout, types.result.layout, types.inputs[1]->layout, op.axis);
-  return with_size(item_size(types.result.dtype), [&]<class T>(T) {
+  return with_item_size(item_size(types.result.dtype), [&]<class T>(T) {
     return kernel_of([picks](Buffers buffers, std::byte*) {
       T* table = reinterpret_cast<T*>(buffers[0].data);
       T* list = reinterpret_cast<T*>(buffers[2].data);
       const auto* indices = reinterpret_cast<const std::int64_t*>(buffers[1].data);
-      parallel_for(
-          picks.count(), picks.count() / (picks.along.index == 0 ? 4 : 1),
-          [&](std::int64_t begin, std::int64_t end) {
-            if (picks.along.index != 0 || picks.along.table != 1 || picks.along.list != 1) {
-              return picks.each_pair(table, list, indices, begin, end,
-                                     [](T& entry, T& item) { item = entry; });
-            }
-            picks.each_stretch(begin, end, [&](Picks::Place first, std::int64_t count) {
-              std::copy_n(table + first.table + picks.offset(indices[first.index]), count,
-                          list + first.list);
-            });
-          });
+      parallel_for(picks.count(), picks.count() / (picks.along.index == 0 ? 4 : 1),
+                   [&](std::int64_t begin, std::int64_t end) {
+                     picks.each_pair(table, list, indices, begin, end, Move<T, false>());
+                   });
     });
   });
 }
 
 KernelPointer make_kernel(const primitive::Scatter& op, Signature& types) {
   if (!op.adds) {
-    return with_size(item_size(types.result.dtype), [&]<class T>(T) {
-      return make_scatter<T>(op, types, [](T& entry, T& item) { entry = item; });
-    });
+    return with_item_size(item_size(types.result.dtype),
+                          [&]<class T>(T) { return make_scatter<T>(op, types, Move<T, true>()); });
   }
   return with_element_type(types.result.dtype, [&]<class T>(T) {
     return make_scatter<T>(op, types,

@@ -15,43 +15,40 @@ using Key = std::array<std::uint64_t, 2>;
 constexpr std::int64_t words_per_group = random_group_bytes / 8;
 constexpr std::int64_t cycles_per_group = 200;
 
-/// Maps 128 random bits onto [0, range), or onto all 64-bit values if `range` is 0. The bias is
-/// under 2^-64.
+/// Maps `Words` random words onto [0, range), or onto all 64-bit values if `range` is 0.
+template <int Words>
 std::uint64_t below(const std::uint64_t* words, std::uint64_t range) {
   using Wide = __uint128_t;
-  return range == 0 ? words[0]
-                    : static_cast<std::uint64_t>(
-                          (Wide{words[0]} * range + (Wide{words[1]} * range >> 64)) >> 64);
+  const Wide carry = Words == 2 ? Wide{words[1]} * range >> 64 : 0;
+  return range == 0 ? words[0] : static_cast<std::uint64_t>((Wide{words[0]} * range + carry) >> 64);
 }
 
-/// Calls `f(i, words)` for each `i` of some groups, with two words of its own.
-template <class F>
-void each_pair(const Key& key, std::int64_t first_group, std::int64_t end_group, std::int64_t size,
-               F f) {
-  const RandomLoop draw = random_loop(uint64);
-  std::array<std::uint64_t, words_per_group> words;
-  for (std::int64_t group = first_group; group < end_group; ++group) {
-    draw(key.data(), group, RandomForm::uniform, words.data());
-    const std::int64_t first = group * words_per_group / 2;
-    for (std::int64_t i = 0; i < std::min(words_per_group / 2, size - first); ++i)
-      f(first + i, &words[2 * i]);
-  }
-}
-
+template <int Words>
 void draw_integers(const primitive::Random& op, const Key& key, std::int64_t size,
                    std::uint64_t* out) {
-  const std::int64_t groups = divide_up(size, words_per_group / 2);
+  constexpr std::int64_t per_group = words_per_group / Words;
+  const RandomLoop draw = random_loop(uint64);
+  const auto each = [&](std::int64_t first_group, std::int64_t end_group, auto use) {
+    std::array<std::uint64_t, words_per_group> words;
+    for (std::int64_t group = first_group; group < end_group; ++group) {
+      draw(key.data(), group, RandomForm::uniform, words.data());
+      const std::int64_t first = group * per_group;
+      for (std::int64_t i = 0, count = std::min(per_group, size - first); i < count; ++i)
+        use(first + i, &words[Words * i]);
+    }
+  };
+  const std::int64_t groups = divide_up(size, per_group);
   if (op.distribution == Distribution::permutation) {  // Fisher and Yates's shuffle, inside out.
-    return each_pair(key, 0, groups, size, [&](std::int64_t i, const std::uint64_t* words) {
+    return each(0, groups, [out](std::int64_t i, const std::uint64_t* words) {
       out[i] = i;
-      std::swap(out[i], out[below(words, i + 1)]);
+      std::swap(out[i], out[below<Words>(words, i + 1)]);
     });
   }
   parallel_for(groups, groups * cycles_per_group, [&](std::int64_t begin, std::int64_t end) {
-    each_pair(key, begin, end, size,
-              [out, low = op.low, range = op.range](std::int64_t i, const std::uint64_t* words) {
-                out[i] = low + below(words, range);
-              });
+    each(begin, end,
+         [out, low = op.low, range = op.range](std::int64_t i, const std::uint64_t* words) {
+           out[i] = low + below<Words>(words, range);
+         });
   });
 }
 
@@ -79,7 +76,10 @@ KernelPointer make_kernel(const primitive::Random& op, Signature& types) {
     const Key key{words[0], words[layout.strides[0]]};
     if (is_kind(op.dtype, Kind::floating))
       return draw_floats(op, key, size * item_size(op.dtype), buffers[1].data);
-    draw_integers(op, key, size, reinterpret_cast<std::uint64_t*>(buffers[1].data));
+    const std::uint64_t range = op.distribution == Distribution::permutation ? size : op.range;
+    (range >> 24 == 0
+         ? draw_integers<1>
+         : draw_integers<2>)(op, key, size, reinterpret_cast<std::uint64_t*>(buffers[1].data));
   });
 }
 

@@ -50,6 +50,14 @@ class Lowering {
            (instruction.dtype == float32 || instruction.dtype == float64);
   }
 
+  /// Whether a load is all that an `any` or an `all` along rows reads. Those stop at the first
+  /// element that settles them, so gathering the whole row would cost more than it saves.
+  bool is_only_searched(const Instruction& load) const {
+    const auto& code = program_.code;
+    return code.size() == 3 && code[1].kind == InstructionKind::reduce && load.dtype == bool_ &&
+           has_axis(program_.reduced, lane_axis_);
+  }
+
   int add_slot(Slot slot) {
     code_.slots.push_back(slot);
     return static_cast<int>(code_.slots.size() - 1);
@@ -133,7 +141,9 @@ class Lowering {
       case InstructionKind::load: {
         const int memory = memory_slot(instruction);
         code_.cost += 2;
-        return has_adjacent_columns(code_.slots[memory]) ? memory : moved(memory);
+        return has_adjacent_columns(code_.slots[memory]) || is_only_searched(instruction)
+                   ? memory
+                   : moved(memory);
       }
       case InstructionKind::product:
         return add_slot({Place::product, instruction.dtype, true, true});

@@ -2,6 +2,8 @@
 
 // Predicates, and functions of bools and of bits. traits.h says how a definition is written.
 
+#include <limits>
+
 #include "ir/scalar/traits.h"
 
 namespace plait::scalar {
@@ -54,7 +56,13 @@ struct IsFinite : Predicate<1> {
 
 struct IsInf : Predicate<1> {
   static constexpr auto name = "isinf";
-  [[gnu::always_inline]] static auto value(auto m, auto x) { return m.isnan(x * 0) & !m.isnan(x); }
+  [[gnu::always_inline]] static auto value(auto m, auto x) {
+    if constexpr (decltype(m)::is_integral) {
+      return m.isnan(x);
+    } else {
+      return m.abs(x) == std::numeric_limits<double>::infinity();
+    }
+  }
   static bool complex(auto z) { return std::isinf(z.real()) || std::isinf(z.imag()); }
 };
 

@@ -27,6 +27,18 @@ struct Mask {
   Mask operator|(const Mask& other) const { return {hn::Or(raw, other.raw)}; }
   Mask operator!() const { return {hn::Not(raw)}; }
 
+  void store(bool* target) const {
+    const hn::RebindToUnsigned<hn::ScalableTag<T>> wide;
+    const hn::Rebind<std::uint8_t, decltype(wide)> bytes;
+    const auto ones = hn::IfThenElseZero(hn::RebindMask(wide, raw), hn::Set(wide, 1));
+    hn::StoreU(hn::TruncateTo(bytes, ones), bytes, reinterpret_cast<std::uint8_t*>(target));
+  }
+  void store(bool* target, std::int64_t n) const {
+    bool flags[hn::MaxLanes(hn::ScalableTag<T>())];
+    store(flags);
+    std::memcpy(target, flags, n);
+  }
+
   hn::Mask<hn::ScalableTag<T>> raw;
 };
 

@@ -30,6 +30,7 @@ using TileLoop = void (*)(const Patch& out, const Patch& a, const Patch& b, cons
 /// The loops on vectors of the real compute types.
 struct VectorLoops {
   TileLoop (*function)(ScalarFunction function, DType dtype);
+  TileLoop (*predicate)(ScalarFunction function, DType dtype);
   TileLoop (*reduce)(ScalarFunction combine, DType dtype, bool along_rows);
   TileLoop (*move)(std::int64_t item_size);
 };
@@ -53,7 +54,11 @@ inline TileLoop function_loop(ScalarFunction function, DType dtype) {
                          : vector_loops().function(function, dtype);
 }
 
-/// Folds each row into a splat, or else all the rows into one.
+/// A predicate whose results are bools, or null.
+inline TileLoop predicate_loop(ScalarFunction function, DType dtype) {
+  return is_plain(dtype) ? nullptr : vector_loops().predicate(function, dtype);
+}
+/// Folds each row into a splat, or else all the rows into one. A row of bools may have any stride.
 inline TileLoop reduce_loop(ScalarFunction combine, DType dtype, bool along_rows) {
   return (is_plain(dtype) ? plain_loops().reduce : vector_loops().reduce)(combine, dtype,
                                                                           along_rows);

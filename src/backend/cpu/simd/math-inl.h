@@ -88,7 +88,47 @@ class Math {
   static V hypot(V a, V b) { return libm::hypot(a, b); }
   static V log10(V x) { return libm::log10(x); }
   static V log2(V x) { return libm::log2(x); }
-  static V pow(V a, V b) { return libm::pow(a, b); }
+
+  /// For a positive float32, 2^(b log2 a) in double precision, to a few hundredths of a last place.
+  static V pow(V a, V b) {
+    if constexpr (is_single && V::count >= 8) {
+      const hn::ScalableTag<double> wide;
+      const hn::Half<typename V::Tag> half;
+      const auto power = [&](auto base, auto exponent) {
+        return hn::DemoteTo(
+            half,
+            Math<double>::short_pow(hn::PromoteTo(wide, base), hn::PromoteTo(wide, exponent)).raw);
+      };
+      const V result =
+          Combine(typename V::Tag(), power(UpperHalf(half, a.raw), UpperHalf(half, b.raw)),
+                  power(LowerHalf(half, a.raw), LowerHalf(half, b.raw)));
+      const Mask<T> is_ordinary = (a > 0) & (a * 0 == b * 0);
+      if (hn::AllTrue(typename V::Tag(), is_ordinary.raw)) return result;
+      return where(is_ordinary, result, libm::pow(a, b));
+    } else {
+      return libm::pow(a, b);
+    }
+  }
+
+  /// `log` and then `exp`, as below, with only the range and the terms that float32 needs. Each
+  /// series is split in its even and odd terms, which halves the chain of dependent steps.
+  static V short_pow(V a, V b) {
+    const auto n =
+        hn::ShiftRight<mantissa_bits>(hn::Sub(bits_of(a), bits_of(std::numbers::sqrt2 / 2)));
+    const V m = from_bits(hn::Sub(bits_of(a), hn::ShiftLeft<mantissa_bits>(n)));
+    const V s = (m - 1) / (m + 1);
+    const V z = s * s;
+    const V series = multiply_add(z, polynomial(z * z, std::array{2. / 3, 2. / 7, 2. / 11}),
+                                  polynomial(z * z, std::array{2., 2. / 5, 2. / 9}));
+    const V whole = (from_bits(hn::Add(n, bits_of(rounder))) - rounder) * std::numbers::ln2 * b;
+    const V x = hn::Clamp(multiply_add(s * b, series, whole).raw, V(-110).raw, V(110).raw);
+    const V shifted = multiply_add(x, std::numbers::log2e, rounder);
+    const V r = multiply_add(shifted - rounder, -std::numbers::ln2, x);
+    constexpr auto even = taylor_terms<5>(0, 2, 1);
+    constexpr auto odd = taylor_terms<4>(1, 2, 1);
+    return multiply_add(r, polynomial(r * r, odd), polynomial(r * r, even)) *
+           power_of_two(hn::Sub(bits_of(shifted), bits_of(rounder)));
+  }
 
   /// Applies a scalar function one lane at a time.
   template <class F, class... Inputs>

@@ -87,6 +87,25 @@ void move_rows(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
   }
 }
 
+/// `out` is dense, and each of its short rows repeats one element of the vector `in`. Gives how
+/// many rows it did, which is whole vectors of them.
+template <class T>
+std::int64_t move_stretched(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
+  using V = Lanes<T>;
+  const typename V::Tag tag;
+  const std::int64_t whole = rows / V::count * V::count;
+  for (std::int64_t part = 0; whole > 0 && part < columns; ++part) {
+    hwy::MakeSigned<T> picks[V::count];
+    for (int i = 0; i < V::count; ++i)
+      picks[i] = static_cast<int>(part * V::count + i) / static_cast<int>(columns);
+    const auto order = hn::SetTableIndices(tag, picks);
+    for (std::int64_t row = 0; row < whole; row += V::count)
+      V(hn::TableLookupLanes(V::load(element(in, row, 0)).raw, order))
+          .store(element(out, row, part * V::count));
+  }
+  return whole;
+}
+
 /// `out` has adjacent columns, and `in` has every second one.
 template <class T>
 void move_alternate(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
@@ -126,6 +145,13 @@ HWY_FLATTEN void move_patch(const Patch& target, const Patch& source, const Patc
     }
     if constexpr (Size == 4 || Size == 8) {
       using T = hwy::UnsignedFromSize<Size>;
+      if (in.column_stride == 0 && in.row_stride == Size && out.row_stride == columns * Size &&
+          columns < Lanes<T>::count && rows >= 64) {
+        const std::int64_t done = move_stretched<T>(out, in, rows, columns);
+        out.data = element(out, done, 0);
+        in.data = element(in, done, 0);
+        rows -= done;
+      }
       if (in.column_stride == Size || in.column_stride == 0)
         return move_rows<T>(out, in, rows, columns);
       if (in.row_stride == Size && rows >= 4 && columns >= 4)

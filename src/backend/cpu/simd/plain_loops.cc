@@ -77,10 +77,17 @@ T fold(const Stored<T>* line, std::int64_t count, std::int64_t step) {
     for (std::int64_t i = 1; i < count; ++i) total = evaluate<F>(total, line[i * step]);
     return total;
   } else {
-    std::uint8_t extreme = line[0];
-    for (std::int64_t i = 1; i < count * step; ++i)
-      extreme = F::truth(false, true) ? std::max(extreme, line[i]) : std::min(extreme, line[i]);
-    return extreme != 0;
+    // One true element settles an "or", and one false one an "and".
+    const bool decisive = F::truth(false, true);
+    for (std::int64_t done = 0, run = 8; done < count; done += std::exchange(run, 512)) {
+      std::uint8_t is_found = 0;
+      const auto search = [&, end = std::min(count, done + run)](auto stride) {
+        for (std::int64_t i = done; i < end; ++i) is_found |= (line[i * stride] != 0) == decisive;
+      };
+      step == 1 ? search(std::integral_constant<int, 1>()) : search(step);
+      if (is_found != 0) return decisive;
+    }
+    return !decisive;
   }
 }
 
@@ -88,8 +95,9 @@ template <class F, class T>
 void fold_each_row(const Patch& out, const Patch& in, const Patch&, const Patch&, std::int64_t rows,
                    std::int64_t columns) {
   for (std::int64_t row = 0; row < rows; ++row) {
-    std::fill_n(row_of<T>(out, row), splat_width,
-                fold<F, T>(row_of<T>(in, row), columns, in.column_stride == 0 ? 0 : 1));
+    std::fill_n(
+        row_of<T>(out, row), splat_width,
+        fold<F, T>(row_of<T>(in, row), columns, in.column_stride / std::int64_t{sizeof(T)}));
   }
 }
 

@@ -15,27 +15,28 @@ namespace plait::cpu_backend::HWY_NAMESPACE {
 namespace {
 
 /// Applies a definition. Each input is a patch, passed by value so that stores cannot alias it.
-template <class F, class T, class... Inputs>
+template <class F, class T, class Out = T, class... Inputs>
 void map_rows(Patch out, std::int64_t rows, std::int64_t columns, Inputs... inputs) {
   using V = Lanes<T>;
+  using Result = std::conditional_t<std::is_same_v<Out, bool>, Mask<T>, V>;
   for (std::int64_t row = 0; row < rows; ++row) {
     [&](auto... cursors) {
-      T* target = reinterpret_cast<T*>(out.data + row * out.row_stride);
+      Out* target = reinterpret_cast<Out*>(out.data + row * out.row_stride);
       std::int64_t left = columns;
       for (; left >= V::count; left -= V::count, target += V::count) {
-        V(F::value(Math<T>(), cursors.next()...)).store(target);
+        Result(F::value(Math<T>(), cursors.next()...)).store(target);
       }
-      if (left > 0) V(F::value(Math<T>(), cursors.last(left)...)).store(target, left);
+      if (left > 0) Result(F::value(Math<T>(), cursors.last(left)...)).store(target, left);
     }(Cursor<T>(inputs, row)...);
   }
 }
 
-template <class F, class T>
+template <class F, class T, class Out = T>
 HWY_FLATTEN void map_patch(const Patch& out, const Patch& a, const Patch& b, const Patch& c,
                            std::int64_t rows, std::int64_t columns) {
-  if constexpr (F::arity == 1) map_rows<F, T>(out, rows, columns, a);
-  if constexpr (F::arity == 2) map_rows<F, T>(out, rows, columns, a, b);
-  if constexpr (F::arity == 3) map_rows<F, T>(out, rows, columns, a, b, c);
+  if constexpr (F::arity == 1) map_rows<F, T, Out>(out, rows, columns, a);
+  if constexpr (F::arity == 2) map_rows<F, T, Out>(out, rows, columns, a, b);
+  if constexpr (F::arity == 3) map_rows<F, T, Out>(out, rows, columns, a, b, c);
 }
 
 template <class F, class T>
@@ -91,6 +92,17 @@ TileLoop find_function(ScalarFunction function, DType dtype) {
       dtype, [&]<class T>(T) { return function_loops<T>[static_cast<std::size_t>(function)]; });
 }
 
+TileLoop find_predicate(ScalarFunction function, DType dtype) {
+  return with_real_compute_type(dtype, [&]<class T>(T) {
+    static constexpr auto loops = tabulate_definitions([]<class F>(F) -> TileLoop {
+      if constexpr (F::returns_bool && is_kind(dtype_of<T>, F::accepts))
+        return map_patch<F, T, bool>;
+      return nullptr;
+    });
+    return loops[static_cast<std::size_t>(function)];
+  });
+}
+
 TileLoop find_reduce(ScalarFunction combine, DType dtype, bool along_rows) {
   return with_real_compute_type(dtype, [&]<class T>(T) {
     const auto loop = [&]<class F>(F) {
@@ -105,7 +117,9 @@ TileLoop find_reduce(ScalarFunction combine, DType dtype, bool along_rows) {
 
 }  // namespace
 
-VectorLoops target_vector_loops() { return {find_function, find_reduce, find_move}; }
+VectorLoops target_vector_loops() {
+  return {find_function, find_predicate, find_reduce, find_move};
+}
 
 }  // namespace plait::cpu_backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
