@@ -26,7 +26,7 @@ inline std::optional<Operand> borrowed(const MaybeOperand& operand) {
 }
 
 template <class F>
-auto without_gil(F f) {
+auto without_gil(const F& f) {
   const nb::gil_scoped_release released;
   return f();
 }

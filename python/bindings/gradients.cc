@@ -1,5 +1,7 @@
 #include <deque>
 
+#include <nanobind/stl/variant.h>
+
 #include "bindings.h"
 
 namespace plait::python {
@@ -18,6 +20,14 @@ struct ModeContext {
   MaybeId id;
 };
 
+/// `with debug_nans():`
+struct NanContext {
+  static std::deque<NanCheck>& entered() {
+    thread_local std::deque<NanCheck> checks;
+    return checks;
+  }
+};
+
 /// `with backprop_scope(name) as id:`
 struct IdContext {
   std::string name;
@@ -29,7 +39,12 @@ MaybeId or_all(const BackpropId* id) { return id ? MaybeId(*id) : std::nullopt; 
 
 void bind_scopes(nb::module_& m) {
   nb::class_<BackpropId>(m, "BackpropId", "Names one graph of recorded gradients.")
+      .def(nb::init<>(), "The default id.")
       .def_prop_ro("name", &BackpropId::name)
+      .def(
+          "__eq__", [](const BackpropId& a, const BackpropId& b) { return a == b; },
+          nb::is_operator())
+      .def("__hash__", &BackpropId::serial)
       .def("__repr__", [](const BackpropId& self) { return "BackpropId(" + self.name() + ")"; });
   nb::class_<IdContext>(m, "BackpropScope")
       .def("__enter__",
@@ -66,8 +81,23 @@ void bind_scopes(nb::module_& m) {
       id, "A context that undoes an outer no_grad.");
   m.def(
       "stop_gradient",
-      [](const Array& x, const BackpropId* only) { return stop_gradient(x, or_all(only)); }, "x"_a,
-      id, "A view that gradients do not pass through.");
+      [](const Array& x,
+         const std::optional<std::variant<BackpropId, std::vector<BackpropId>>>& ids) {
+        return ids ? std::visit([&](const auto& some) { return stop_gradient(x, some); }, *ids)
+                   : stop_gradient(x);
+      },
+      "x"_a, id,
+      "A view that gradients do not pass through: on any id, on one, or on a list of them.");
+
+  nb::class_<NanContext>(m, "NanCheck")
+      .def("__enter__", [](const NanContext&) { NanContext::entered().emplace_back(); })
+      .def("__exit__", [](const NanContext&, const nb::args&) {
+        if (!NanContext::entered().empty()) NanContext::entered().pop_back();
+      });
+  m.def(
+      "debug_nans", [] { return NanContext(); },
+      "A context in which the op that makes the first NaN raises `NanError`. Compiled functions "
+      "run op by op.");
 }
 
 }  // namespace
@@ -83,6 +113,15 @@ void bind_gradients(nb::module_& m, nb::class_<Array>& array) {
             return self;
           },
           id, "Starts to record what is computed from this array, and returns it.")
+      .def(
+          "release_grad",
+          [](const Array& self, const BackpropId* on) { self.release_grad(or_default(on)); }, id,
+          "Undoes `require_grad`, and drops any gradient. This is how a parameter is frozen.")
+      .def(
+          "is_leaf",
+          [](const Array& self, const BackpropId* on) { return self.is_leaf(or_default(on)); }, id,
+          "Whether `require_grad` was called on this array itself.")
+      .def("grad_ids", &Array::grad_ids, "The ids that it is recorded on, from the outermost in.")
       .def(
           "is_grad_required",
           [](const Array& self, const BackpropId* on) {

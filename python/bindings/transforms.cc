@@ -1,78 +1,9 @@
-// Nested Python arguments as `Value`s, and the transforms that take them.
+// The transforms. plait/_transforms.py gives most of them their call shapes.
 
-#include "bindings.h"
+#include "values.h"
 
 namespace plait::python {
 namespace {
-
-/// What a Python float becomes.
-enum class Floats : std::uint8_t { numbers, arguments, arrays };
-
-/// Classes of named tuples, by the tag that stands for each.
-nb::dict tuple_classes() {
-  static const nb::handle classes = nb::dict().release();
-  return nb::borrow<nb::dict>(classes);
-}
-
-std::string tag_of_named_tuple(nb::handle type) {
-  std::string tag = "namedtuple " + std::to_string(reinterpret_cast<std::uintptr_t>(type.ptr()));
-  tuple_classes()[tag.c_str()] = type;
-  return tag;
-}
-
-Value from_python(nb::handle object, Floats floats, int depth = 0) {
-  if (const Array* array = plait_array(object)) return *array;
-  if (object.is_none()) return {};
-  if (const std::optional<Scalar> number = as_number(object)) {
-    if (number->dtype() != float64 || floats == Floats::numbers) return *number;
-    return floats == Floats::arguments ? float_argument(number->as<double>()) : to_array(object);
-  }
-  if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
-
-  detail::check_nesting(depth);
-  SmallVector<Value, 8> fields;
-  if (nb::isinstance<nb::dict>(object)) {
-    for (const auto [key, item] : nb::borrow<nb::dict>(object)) {
-      fields.push_back(from_python(key, Floats::numbers, depth + 1));
-      fields.push_back(from_python(item, floats, depth + 1));
-    }
-    return Tuple("dict", fields);
-  }
-  if (nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object)) {
-    for (const nb::handle item : object) fields.push_back(from_python(item, floats, depth + 1));
-    if (nb::isinstance<nb::list>(object)) return Tuple("list", fields);
-    const bool is_named = !PyTuple_CheckExact(object.ptr()) && nb::hasattr(object, "_fields");
-    return is_named ? Tuple(tag_of_named_tuple(object.type()), fields) : Tuple("tuple", fields);
-  }
-  if (Array array = PyType_Check(object.ptr()) ? Array() : as_array(object); !array.is_null())
-    return array;
-  if (const std::optional<DType> dtype = as_dtype(object))
-    return Tuple("dtype", {to_value(*dtype)});
-  throw TypeError(
-      "a transformed function takes and gives arrays, numbers, strings, dtypes and None, in "
-      "tuples, lists and dicts. Capture this " +
-      nb::cast<std::string>(nb::inst_name(object)) + " instead");
-}
-
-nb::object to_python(const Value& value) {
-  if (const auto* array = value.get_if<Array>()) return from_array(*array);
-  if (const auto* number = value.get_if<Scalar>()) return from_number(*number);
-  if (const auto* text = value.get_if<std::string>()) return nb::cast(*text);
-  if (value.is_none()) return nb::none();
-
-  const auto& tuple = value.get<Tuple>();
-  if (tuple.tag() == "dtype") return from_dtype(from_value<DType>(tuple[0]));
-  if (tuple.tag() == "dict") {
-    nb::dict items;
-    for (std::size_t i = 0; i < tuple.size(); i += 2)
-      items[to_python(tuple[i])] = to_python(tuple[i + 1]);
-    return items;
-  }
-  nb::list items;
-  for (const Value& field : tuple) items.append(to_python(field));
-  if (tuple.tag() == "list") return items;
-  return tuple.tag() == "tuple" ? nb::tuple(items) : tuple_classes()[nb::cast(tuple.tag())](*items);
-}
 
 /// With keywords, the arguments are a "call" of the positional ones and a dict.
 Tuple pack_arguments(const nb::tuple& args, const nb::dict& kwargs) {
@@ -99,21 +30,143 @@ nb::object call_compiled(const PlanCache& plans, nb::handle f, const nb::tuple& 
   return to_python(result);
 }
 
-/// Only the loss passes through a `Value`, so the auxiliary result can be any object.
-std::pair<nb::object, nb::object> differentiate(nb::handle f, const nb::tuple& primals,
-                                                bool has_aux) {
-  nb::object result;
-  const auto loss = [&](const Value& tracked) {
-    const nb::gil_scoped_acquire gil;
-    result = f(*to_python(tracked));
-    if (has_aux && !(nb::isinstance<nb::tuple>(result) && nb::len(result) == 2)) {
-      throw TypeError("grad: with has_aux, the function must return a pair");
-    }
-    return from_python(has_aux ? nb::object(result[0]) : result, Floats::arrays);
-  };
-  const Value arguments = from_python(primals, Floats::arrays);
-  const Value gradients = without_gil([&] { return value_and_gradient(loss, arguments).second; });
-  return {result, to_python(gradients)};
+using Any = nb::typed<nb::object, nb::any>;
+using AnyPair = std::pair<Any, Any>;
+
+/// Runs a transform, which takes the GIL again for each call of Python's.
+template <class F>
+auto transformed(const F& transform) {
+  const auto result = without_gil(transform);
+  if constexpr (requires { result.first; }) {
+    return AnyPair(to_python(result.first), to_python(result.second));
+  } else {
+    return Any(to_python(result));
+  }
+}
+
+Value primals_from(nb::handle object) { return from_python(object, Floats::arrays); }
+
+void bind_derivatives(nb::module_& m) {
+  const auto f = "f"_a;
+  const auto primals = "primals"_a.none();
+  m.def(
+      "value_and_grad",
+      [](nb::handle function, nb::handle given) {
+        const auto loss = [&](const Value& tracked) {
+          const nb::gil_scoped_acquire gil;
+          return primals_from(function(to_python(tracked)));
+        };
+        return transformed(
+            [&, at = primals_from(given)] { return detail::value_and_grad(loss, at, false); });
+      },
+      f, primals);
+  m.def(
+      "jvp",
+      [](nb::handle function, nb::handle given, nb::handle tangents) {
+        return transformed(
+            [call = Callback(function), at = primals_from(given), along = from_python(tangents)] {
+              return detail::jvp(call, at, along);
+            });
+      },
+      f, primals, "tangents"_a);
+  m.def(
+      "vjp",
+      [](nb::handle function, nb::handle given) {
+        const auto both = without_gil([call = Callback(function), at = primals_from(given)] {
+          return detail::vjp(call, at);
+        });
+        const auto pull_back = [go_back = both.second](nb::handle gradient) {
+          return transformed([&, seed = from_python(gradient)] { return go_back(seed); });
+        };
+        return AnyPair(to_python(both.first), nb::cpp_function(pull_back, "gradient"_a.none()));
+      },
+      f, primals);
+  m.def(
+      "jacobian",
+      [](nb::handle function, nb::handle given, bool is_forward) {
+        return transformed([call = Callback(function), at = primals_from(given), is_forward] {
+          return detail::jacobian(call, at, is_forward);
+        });
+      },
+      f, primals, "is_forward"_a);
+  m.def("custom_jvp", [](nb::handle function, nb::handle rule, nb::handle given) {
+    return transformed(
+        [call = Callback(function), derive = Callback(rule), at = primals_from(given)] {
+          return detail::custom_jvp(call, derive, at.get<Tuple>());
+        });
+  });
+  m.def("custom_vjp",
+        [](nb::handle function, nb::handle forward, nb::handle backward, nb::handle given) {
+          return transformed([call = Callback(function), save = Callback(forward),
+                              derive = Callback(backward), at = primals_from(given)] {
+            return detail::custom_vjp(call, save, derive, at.get<Tuple>());
+          });
+        });
+  using Tolerance = std::optional<double>;
+  m.def(
+      "check_grads",
+      [](nb::handle function, nb::handle given, int order, bool forward, bool reverse,
+         Tolerance eps, Tolerance rtol, Tolerance atol) {
+        detail::check_grads(Callback(function).spread(), primals_from(given).get<Tuple>(),
+                            {order, forward, reverse, eps, rtol, atol});
+      },
+      f, primals, "order"_a, "forward"_a, "reverse"_a, "eps"_a.none(), "rtol"_a.none(),
+      "atol"_a.none());
+}
+
+void bind_control_flow(nb::module_& top_level, nb::module_& m) {
+  using Count = std::optional<std::int64_t>;
+  m.def(
+      "vmap",
+      [](nb::handle f, nb::handle arguments, nb::handle in_axes, nb::handle out_axes, Count lanes) {
+        return transformed([call = Callback(f).spread(), given = from_python(arguments),
+                            in = from_python(in_axes), out = from_python(out_axes), lanes] {
+          return detail::vmap(call, given.get<Tuple>(), in, out, lanes);
+        });
+      },
+      "f"_a, "arguments"_a, "in_axes"_a, "out_axes"_a.none(), "axis_size"_a.none());
+  m.def("checkpoint", [](nb::handle f) {
+    return transformed([call = Callback(f)] { return detail::checkpoint(call); });
+  });
+  m.def("cond", [](nb::handle condition, nb::handle if_true, nb::handle if_false) {
+    return transformed([flag = from_python(condition), first = Callback(if_true),
+                        second = Callback(if_false)] { return detail::cond(flag, first, second); });
+  });
+  m.def(
+      "wrapped",
+      [](const nb::tuple& arguments) {
+        nb::list items;
+        for (const nb::handle item : arguments) {
+          Value value;
+          items.append(succeeds([&] { return value = from_python(item), true; })
+                           ? to_python(value)
+                           : nb::borrow(item));
+        }
+        return nb::typed<nb::tuple, nb::any, nb::ellipsis>(nb::tuple(items));
+      },
+      "The arguments with other libraries' arrays as Plait's, and with any other objects as they "
+      "are.");
+  top_level.def(
+      "while_loop",
+      [](nb::handle condition, nb::handle body, nb::handle initial, Count max_steps) {
+        return transformed(
+            [test = Callback(condition), step = Callback(body), first = from_python(initial),
+             max_steps] { return detail::while_loop(test, step, first, max_steps); });
+      },
+      "cond_fun"_a, "body_fun"_a, "init_val"_a, "max_steps"_a = nb::none(),
+      "Replaces the value with `body_fun` of it while `cond_fun` of it is true, `max_steps` times "
+      "at most. A gradient needs that bound.");
+  top_level.def(
+      "scan",
+      [](nb::handle f, nb::handle initial, nb::handle xs, Count length, bool reverse) {
+        return transformed([step = Callback(f), first = from_python(initial),
+                            sliced = from_python(xs), options = ScanOptions{length, reverse}] {
+          return detail::scan(step, first, sliced, options);
+        });
+      },
+      "f"_a, "init"_a.none(), "xs"_a = nb::none(), "length"_a = nb::none(), "reverse"_a = false,
+      "Steps along the first axis of `xs`. `f(carry, x)` gives the next carry and an output. Gives "
+      "the last carry, and the outputs stacked.");
 }
 
 }  // namespace
@@ -124,10 +177,9 @@ void bind_transforms(nb::module_& m) {
       .def("call", call_compiled)
       .def("__len__", &PlanCache::size)
       .def("clear", &PlanCache::clear);
-  m.def("value_and_gradient", differentiate,
-        nb::sig("def value_and_gradient(f: object, primals: object, has_aux: bool, /) -> "
-                "tuple[typing.Any, typing.Any]"),
-        "What `grad` and `value_and_grad` are made of.");
+  nb::module_ inner = m.def_submodule("_transforms");
+  bind_derivatives(inner);
+  bind_control_flow(m, inner);
 
   nb::class_<Graph>(m, "Graph", "What a function does, as primitives.")
       .def("op_names", &Graph::op_names, "The primitives that the results depend on, in order.")

@@ -12,11 +12,23 @@ from plait import onnx as onnx
 from plait import optim as optim
 from plait import random as random
 from plait._core import *
+from plait._custom import custom_jvp as custom_jvp
+from plait._custom import custom_vjp as custom_vjp
 from plait._inspection import Info as __array_namespace_info__  # noqa: F401
+from plait._transforms import check_grads as check_grads
+from plait._transforms import checkpoint as checkpoint
 from plait._transforms import compile as compile
+from plait._transforms import cond as cond
 from plait._transforms import grad as grad
+from plait._transforms import hessian as hessian
+from plait._transforms import jacfwd as jacfwd
+from plait._transforms import jacobian as jacobian
+from plait._transforms import jvp as jvp
 from plait._transforms import value_and_grad as value_and_grad
+from plait._transforms import vjp as vjp
+from plait._transforms import vmap as vmap
 
 __version__ = version()
 __array_api_version__ = "2025.12"
 newaxis = None
+jacrev = jacobian

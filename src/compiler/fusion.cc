@@ -68,6 +68,11 @@ class Fuser {
       const Node& node = graph_[id];
       if (!live[id] || node.root != id || node.type.layout.size() == 0) continue;
       if (node.op.is<primitive::Input>() || node.op.is<primitive::Constant>()) continue;
+      if (node.op.is<primitive::Result>()) {  // Its call's kernel fills it.
+        result_.block_of[id] = result_.block_of[node.inputs[0]];
+        blocks_[result_.block_of[id]].block.members.push_back(id);
+        continue;
+      }
       is_tile_op(graph_, node) ? add_tile_node(id) : add_kernel_node(id);
       close_inputs(id);
     }

@@ -24,7 +24,7 @@ struct Block {
 
   /// In graph order. Views are in no block: they only shape how their roots are read.
   SmallVector<NodeId, 8> members;
-  /// Absent if the block is one node with a kernel of its own.
+  /// Absent if the block is one node with a kernel of its own, or a call and its results.
   std::optional<Space> space;
 };
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/arithmetic.h"
+#include "ir/operator.h"
 
 namespace plait {
 namespace {
@@ -128,6 +129,21 @@ struct Recipe {
   std::optional<TileProgram> program{};
 };
 
+Step lower_call(const ir::Graph& graph, const Block& block, const BufferAssignment& assignment) {
+  const Node& call = graph[block.members[0]];
+  const Operator& target = *call.op.get_if<primitive::Call>()->target;
+  Step step;
+  for (const NodeId input : call.inputs)
+    step.buffers.push_back(assignment.buffer_of[graph[input].root]);
+  std::vector<bool> is_wanted(target.result_types.size());
+  for (const NodeId result : std::span(block.members).subspan(1)) {
+    is_wanted[graph[result].op.get_if<primitive::Result>()->index] = true;
+    step.buffers.push_back(assignment.buffer_of[result]);
+  }
+  step.kernel = target.prepare(graph.input_types(call), is_wanted);
+  return step;
+}
+
 }  // namespace
 
 std::vector<Step> lower(const ir::Graph& graph, const Partition& partition,
@@ -138,6 +154,10 @@ std::vector<Step> lower(const ir::Graph& graph, const Partition& partition,
   steps.reserve(partition.blocks.size() + assignment.late_writes.size());
   for (const Block& block : partition.blocks) {
     Step& step = steps.emplace_back();
+    if (graph[block.members[0]].op.is<primitive::Call>()) {
+      step = lower_call(graph, block, assignment);
+      continue;
+    }
     Recipe recipe{graph[block.members[0]].type.device};
     if (const NodeId id = block.space ? block.space->product : block.members[0]; id >= 0) {
       recipe.node = &graph[id];

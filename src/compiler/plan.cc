@@ -77,7 +77,7 @@ void Plan::plan_arena(const ir::Graph& graph, const BufferAssignment& assignment
 }
 
 std::vector<Array> Plan::run(std::span<const Array> inputs) const {
-  SmallVector<Buffer, 512> buffers;
+  SmallVector<Buffer, 256> buffers;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Input& input = inputs_[i];
     Buffer& buffer = buffers.push_back({});
@@ -86,7 +86,7 @@ std::vector<Array> Plan::run(std::span<const Array> inputs) const {
     Storage& storage = *array.body().storage;
     buffer.data = input.is_written ? storage.write(array.device())
                                    : const_cast<std::byte*>(storage.read(array.device()));
-    buffer.data += array.layout().offset * item_size(array.dtype()) - input.offset;
+    buffer.data += array.layout().offset * item_size(array.dtype());
     if (input.is_steady && !input.is_written && !storage.has_outside_alias())
       buffer.steady = &storage;
   }
@@ -96,12 +96,20 @@ std::vector<Array> Plan::run(std::span<const Array> inputs) const {
     buffers.push_back(
         {outputs.emplace_back(allocate_array(type)).body().storage->write(type.device)});
   }
-  const memory::Block arena(arena_bytes_);
+  run(buffers, memory::Block(arena_bytes_).data());
+  return outputs;
+}
+
+void Plan::run(Buffers firsts, std::byte* arena) const {
+  SmallVector<Buffer, 512> buffers(firsts.begin(), firsts.end());
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].is_used) buffers[i].data -= inputs_[i].offset;
+  }
   for (const Other& other : others_) {
     const Storage* constant =
         other.constant.is_null() ? nullptr : other.constant.body().storage.get();
     buffers.push_back({constant ? const_cast<std::byte*>(constant->read(other.constant.device()))
-                                : arena.data() + other.arena_offset,
+                                : arena + other.arena_offset,
                        constant});
   }
 
@@ -109,9 +117,8 @@ std::vector<Array> Plan::run(std::span<const Array> inputs) const {
   for (const Step& step : steps_) {
     arguments.clear();
     for (const std::int32_t buffer : step.buffers) arguments.push_back(buffers[buffer]);
-    step.kernel->run(arguments, arena.data() + step.scratch_offset);
+    step.kernel->run(arguments, arena + step.scratch_offset);
   }
-  return outputs;
 }
 
 }  // namespace plait

@@ -17,6 +17,10 @@ class Plan {
   /// An input that the graph does not use may be null. Nothing is recorded or traced.
   std::vector<Array> run(std::span<const Array> inputs) const;
 
+  /// The same on memory that the caller has: the first element of each input and of each output,
+  /// and an arena.
+  void run(Buffers firsts, std::byte* arena) const;
+  std::int64_t arena_bytes() const { return arena_bytes_; }
   std::size_t step_count() const { return steps_.size(); }
 
  private:

@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/storage.h"
 #include "ir/evaluate.h"
+#include "ir/operator.h"
 
 namespace plait {
 namespace {
@@ -39,7 +40,8 @@ void fold_constants(const ir::Graph& graph, Node& node) {
     return std::all_of(node.inputs.begin(), node.inputs.end(),
                        [&](NodeId id) { return is(graph[graph[id].root].op); });
   };
-  if (node.inputs.empty() || node.op.is_view() || !all_roots(is_known)) return;
+  if (node.inputs.empty() || node.op.is_view() || node.op.is<Call>() || !all_roots(is_known))
+    return;
   const ArrayType& type = node.type;
   std::vector<Array> values;
 
@@ -94,6 +96,17 @@ class KnownNodes {
   std::vector<NodeId> table_;
 };
 
+/// An operator that only changes derivatives has nothing to run.
+void bypass_operator(const ir::Graph& graph, Node& node) {
+  const auto* result = node.op.get_if<Result>();
+  if (!result) return;
+  const Node& call = graph[node.inputs[0]];
+  const Operator& target = *call.op.get_if<Call>()->target;
+  if (!target.passes_on) return;
+  node.inputs = {call.inputs[call.inputs.size() - target.result_types.size() + result->index]};
+  node.op = Copy{node.type.dtype, node.type.layout.memory_order()};
+}
+
 bool only_passes_on(const ir::Graph& graph, const Node& node) {
   const auto* pointwise = node.op.get_if<Pointwise>();
   const bool copies =
@@ -117,6 +130,7 @@ void simplify(ir::Graph& graph) {
       node.op = Full{node.type.shape(), node.type.dtype, node.type.device, 0};
       node.inputs.clear();
     }
+    bypass_operator(graph, node);
     node.root = node.op.is_view() ? graph[node.inputs[0]].root : id;
     if (only_passes_on(graph, node)) {
       replacement[id] = node.inputs.back();
@@ -124,7 +138,7 @@ void simplify(ir::Graph& graph) {
     }
     fold_constants(graph, node);
     inline_number(node);
-    replacement[id] = known.first_like(id);
+    if (!node.op.is<Call>()) replacement[id] = known.first_like(id);
   }
   for (NodeId& output : graph.outputs) output = replacement[output];
   for (ir::Graph::Write& write : graph.writes) write.value = replacement[write.value];

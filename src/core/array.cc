@@ -33,7 +33,7 @@ Storage& storage_of(const Array& x, std::string_view op) {
   if (x.is_traced()) {
     fail<TraceError>(
         "{}: a traced array has no elements. Return it from the compiled function and read the "
-        "result, or use `where` in place of a branch",
+        "result, or use `where`, `cond` or `while_loop` in place of a branch",
         op);
   }
   return *x.body().storage;

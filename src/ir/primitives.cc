@@ -1,6 +1,7 @@
 #include "ir/primitives.h"
 
 #include "core/arithmetic.h"
+#include "ir/operator.h"
 
 namespace plait {
 
@@ -15,6 +16,7 @@ std::string_view Op::name() const {
     return search->combine == function_of<scalar::Maximum> ? "argmax" : "argmin";
   }
   if (const auto* external = get_if<primitive::External>()) return external->routine->name;
+  if (const auto* call = get_if<primitive::Call>()) return call->target->name;
   return visit([]<class P>(const P&) -> std::string_view { return P::name; });
 }
 

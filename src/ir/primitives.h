@@ -1,8 +1,8 @@
 #pragma once
 
-// The primitives, as data. Each has a type rule in type_rules.cc, a derivative rule in
-// ops/derivative_rules.cc and a kernel in each back end. All are chosen by overloading, so a
-// missing one does not compile.
+// The primitives, as data. Each has a type rule in type_rules.cc, rules for its gradient, its
+// tangent and its batches in ops/, and a kernel in each back end. All are chosen by overloading, so
+// a missing one does not compile.
 
 #include <array>
 #include <span>
@@ -34,6 +34,11 @@ struct WindowAxis {
 
 /// One entry for each spatial axis, of which there are three at most.
 using Window = SmallVector<WindowAxis, 3>;
+
+class Operator;
+
+template <class P, class... Ps>
+concept is_one_of = (std::is_same_v<P, Ps> || ...);
 
 namespace primitive {
 
@@ -73,7 +78,7 @@ struct Iota {
 };
 
 /// (key): random numbers that depend on the key, two uint64 words, and on each element's place
-/// alone.
+/// alone. Any leading axes of the key come before `shape`, with a draw for each.
 ///
 /// Philox 4x32-10 is keyed by the first word, and its counter is (n, the second word). Each group
 /// of 16 values of n gives 64 words, taken as the first word of each, then the second, and so on. A
@@ -90,6 +95,9 @@ struct Random {
   /// Integers are in [low, low + range), modulo 2^64. A range of 0 is all of them.
   std::uint64_t low = 0;
   std::uint64_t range = 0;
+  /// Whether the key is the default generator's next, so that each lane of a `vmap` would get its
+  /// own.
+  bool is_fresh = false;
 };
 
 // Pointwise
@@ -273,6 +281,23 @@ struct Pool {
   Window window;
 };
 
+// Ops with several results
+
+/// Applies an `Operator`. Its own value means nothing.
+struct Call {
+  static constexpr auto name = "call";
+  /// Two are never merged, so that the results of each stay next to it.
+  bool operator==(const Call&) const { return false; }
+  std::shared_ptr<const Operator> target;
+};
+
+/// (call): one of its results.
+struct Result {
+  static constexpr auto name = "result";
+  bool operator==(const Result&) const = default;
+  std::size_t index;
+};
+
 }  // namespace primitive
 
 /// A primitive with its attributes.
@@ -313,7 +338,7 @@ class Op {
                primitive::Concat, primitive::Gather, primitive::Scatter, primitive::Reduce,
                primitive::ArgReduce, primitive::Matmul, primitive::Convolution, primitive::Pool,
                primitive::Random, primitive::Diagonal, primitive::Scan, primitive::Sort,
-               primitive::External>
+               primitive::External, primitive::Call, primitive::Result>
       primitive_;
 };
 

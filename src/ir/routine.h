@@ -8,6 +8,10 @@
 namespace plait {
 
 /// An op that brings its own kernel for the host, such as a call to LAPACK.
+///
+/// It must take any leading axes that all its inputs and its result share as a batch. If gradients
+/// reach it, it must be a symmetric linear map of one input, as the Fourier transform is. Any other
+/// is applied inside `with_rules`.
 struct Routine {
   /// Every array is row-major, whatever the strides in its type say.
   struct Call {

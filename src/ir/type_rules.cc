@@ -36,7 +36,10 @@ void check_same_but_for_axis(std::string_view op, const Shape& a, const Shape& b
   if (a != other) fail<ShapeError>("{}: shapes {} and {} differ outside axis {}", op, a, b, axis);
 }
 
-ArrayType infer(const Input&, InputTypes) { fail<ValueError>("an input is not computed"); }
+template <is_one_of<Input, Call, Result> P>
+ArrayType infer(const P&, InputTypes) {
+  fail<ValueError>("{} has no type rule", P::name);
+}
 
 ArrayType infer(const Constant& op, InputTypes) { return op.value.type(); }
 
@@ -49,10 +52,10 @@ ArrayType infer(const Iota& op, InputTypes) {
 }
 
 ArrayType infer(const Random& op, InputTypes inputs) {
-  if (inputs[0]->dtype != uint64 || inputs[0]->shape() != Shape{2}) {
-    fail<TypeError>("a random key is uint64 (2,), as random.key gives. Got {}", *inputs[0]);
-  }
-  return {op.dtype, inputs[0]->device, Layout::row_major(op.shape)};
+  Shape shape = inputs[0]->shape();
+  shape.pop_back();
+  shape.append(op.shape.begin(), op.shape.end());
+  return {op.dtype, inputs[0]->device, Layout::row_major(shape)};
 }
 
 ArrayType infer(const Pointwise& op, InputTypes inputs) {

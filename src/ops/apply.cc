@@ -3,10 +3,12 @@
 #include "ir/type_rules.h"
 #include "ops/derivative_rules.h"
 #include "ops/gradient_mode.h"
+#include "ops/nan_check.h"
 #include "ops/record.h"
 #include "ops/tracer.h"
 #include "ops/write.h"
 #include "plait/ops/gradients.h"
+#include "plait/ops/movement.h"
 
 namespace plait {
 namespace {
@@ -20,7 +22,8 @@ class OpNode final : public RecordNode {
     for (const BackpropId& id : ids) add_lane(id, inputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       input_types_.push_back(inputs[i]->type());
-      for (const Lane& lane : lanes()) needed |= lane.inputs[i].node ? needed_values(op_, i) : 0;
+      for (const Lane& lane : lanes())
+        needed |= lane.inputs[i].node ? needed_values(op_, i, inputs[i]->dtype()) : 0;
     }
     for (std::size_t i = 0; i < std::min(inputs.size(), result_value); ++i) {
       if (needed & 1U << i) saved_[i] = Saved(*inputs[i]);
@@ -28,16 +31,21 @@ class OpNode final : public RecordNode {
     if (needed & 1U << result_value) saved_[result_value] = Saved(result);
   }
 
-  Gradients pull_back(const RecordRef& self, const Lane& lane, const Gradients& outputs) override {
+  Derivatives derive(Direction direction, const RecordRef& self, const Lane& lane,
+                     const Derivatives& seeds) override try {
     std::array<Array, result_value + 1> values;
     for (std::size_t i = 0; i < result_value; ++i) values[i] = saved_[i].get(op_.name());
     values[result_value] = saved_[result_value].get_output(op_.name(), self, 0);
-    Gradients gradients(lane.inputs.size());
+    const Point at{input_types_, values};
+    if (direction == Direction::forward) return {push_forward(op_, at, seeds)};
+    Derivatives gradients(lane.inputs.size());
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (lane.inputs[i].node)
-        gradients[i] = plait::pull_back(op_, {outputs[0], i, input_types_, values});
+      if (lane.inputs[i].node) gradients[i] = pull_back(op_, at, i, seeds[0]);
     }
     return gradients;
+  } catch (NanError& error) {
+    error.add_context(text("the derivative of {}", op_.name()));
+    throw;
   }
 
  private:
@@ -61,14 +69,18 @@ void link_to_base(const Array& view, const Array& source) {
   detail::Body& body = view.body();
   body.base = source.body().base ? source.body().base : source.handle();
   body.revision = body.base->revision;
-  body.cut = source.body().cut;
+  body.cuts = source.body().cuts;
 
   // What surrounds a trace is no part of its graph.
   const GradientScopes& scopes = gradient_scopes();
+  if (scopes.empty()) return;
   const Tracer* tracer = Tracer::current();
-  if (scopes.size() <= (tracer ? tracer->scope_depth() : 0) || scopes.back().is_enabled) return;
-  body.cut =
-      body.cut && body.cut != scopes.back() ? GradientScope{std::nullopt, false} : scopes.back();
+  for (std::size_t i = scopes.size();
+       i-- > (tracer ? tracer->scope_depth() : 0) && !scopes[i].is_enabled;) {
+    const std::uint64_t serial = scopes[i].id.value_or(detail::Body::all_ids);
+    if (std::find(body.cuts.begin(), body.cuts.end(), serial) == body.cuts.end())
+      body.cuts.push_back(serial);
+  }
 }
 
 /// A view of an array that has elements.
@@ -86,8 +98,7 @@ bool is_stale(const detail::Body& body) {
 
 Array derived_again(const Array& view) {
   const Array base(view.body().base);
-  std::optional<GradientMode> mode;
-  if (view.body().cut) mode.emplace(*view.body().cut);
+  const ScopeSwap cuts(view.body());
   const Array value = apply(primitive::Restride{{}, view.layout()}, span_of(base));
 
   Array fresh = bare_alias(view);
@@ -104,7 +115,7 @@ Array derived_again(const Array& view) {
 
 Array adopted(const Array& x) {
   Tracer* tracer = Tracer::current();
-  if (x.is_traced() && !(tracer && tracer->owns(x))) {
+  if (x.is_traced() && !(tracer && tracer->can_see(x))) {
     fail<TraceError>(
         "a traced array was used outside the compiled call that made it. Return it from that call, "
         "or write it into an "
@@ -151,13 +162,30 @@ Array apply(const Op& op, Inputs inputs) {
                  : is_view ? make_view(type, *inputs[0])
                            : evaluate(op, inputs, type);
   if (is_view && tracer) link_to_base(result, *inputs[0]);
+  if (!tracer && !is_view && is_checking_nans()) check_nans(op, inputs, result);
   if (is_tracked) record(op, inputs, result);
   return result;
 }
 
-Array stop_gradient(const Array& x, const std::optional<BackpropId>& id) {
+Array apply_again(const Op& op, Inputs inputs) {
+  const auto* reshaping = op.get_if<primitive::Reshape>();
+  return reshaping ? reshape(*inputs[0], reshaping->shape) : apply(op, std::move(inputs));
+}
+
+Array stop_gradient(const Array& x) {
   const Array current = resolved(x);
-  const auto scope = no_grad(id);
+  const auto scope = no_grad();
+  return whole_view(current);
+}
+
+Array stop_gradient(const Array& x, const std::vector<BackpropId>& ids) {
+  const Array current = resolved(x);
+  GradientScopes scopes;
+  for (const BackpropId& id : ids) {
+    check_live("stop_gradient", id);
+    scopes.push_back({id.serial(), false});
+  }
+  const ScopeSwap entered(gradient_scopes().size(), scopes);
   return whole_view(current);
 }
 

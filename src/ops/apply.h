@@ -3,6 +3,7 @@
 #include <concepts>
 
 #include "ir/evaluate.h"
+#include "ir/operator.h"
 
 namespace plait {
 
@@ -15,7 +16,20 @@ Array apply(const Op& op, const Arrays&... inputs) {
   return apply(op, Inputs{&inputs...});
 }
 
-/// `x`, or its twin under a trace. Throws for a traced array whose trace is not the current one.
+/// The same for an op that was traced or recorded on other arrays. Their strides may have differed,
+/// so a reshape may now need a copy.
+Array apply_again(const Op& op, Inputs inputs);
+/// The same for an op with several results.
+Arrays apply_operator(const std::shared_ptr<const Operator>& op, Arrays inputs);
+
+inline Inputs inputs_of(std::span<const Array> arrays) {
+  Inputs inputs;
+  inputs.reserve(arrays.size());
+  for (const Array& array : arrays) inputs.push_back(&array);
+  return inputs;
+}
+
+/// `x`, or its twin under a trace. Throws for a traced array whose trace is over.
 Array adopted(const Array& x);
 
 /// `adopted(x)` as ops must read it: a view whose base had a traced or recorded write is derived
@@ -30,7 +44,7 @@ Array whole_view(const Array& x);
 const Array& readable_now(const Array& x);
 
 /// Whether an op on `x` would be traced or recorded.
-bool is_watched(const Array& x);
+PLAIT_API bool is_watched(const Array& x);
 
 /// Applies view ops one after another. Unless they are traced or recorded, they share one array.
 class ViewChain {

@@ -1,17 +1,16 @@
 #pragma once
 
+// The derivatives of the primitives, in both directions. Rules are made of ordinary ops, so they
+// have derivatives too. A null array stands for zeros.
+
 #include <span>
 
 #include "ir/primitives.h"
 
 namespace plait {
 
-/// What a rule has to work with. Rules are made of ordinary ops, so they have derivatives too.
-struct Pullback {
-  /// The gradient of the op's result.
-  const Array& gradient;
-  /// Which input's gradient is wanted.
-  std::size_t input;
+/// Where a derivative is taken.
+struct Point {
   std::span<const ArrayType> input_types;
   /// The first three inputs and then the result. Only those that `needed_values` named are set.
   std::span<const Array> values;
@@ -19,10 +18,19 @@ struct Pullback {
 
 inline constexpr std::size_t result_value = max_arity;
 
-/// The entries of `Pullback::values` that the gradient of one input needs, one bit each.
-unsigned needed_values(const Op& op, std::size_t input);
+/// The entries of `Point::values` that the derivative for one input needs, one bit each.
+unsigned needed_values(const Op& op, std::size_t input, DType input_dtype);
 
-/// The gradient of one input, or null for zero.
-Array pull_back(const Op& op, const Pullback& context);
+/// The gradient of one input, from that of the result.
+Array pull_back(const Op& op, const Point& at, std::size_t input, const Array& gradient);
+/// The tangent of the result, from those of the inputs. One at least is not null.
+Array push_forward(const Op& op, const Point& at, std::span<const Array> tangents);
+
+/// Ops that no derivative rule is asked for: they have no inexact input, no inexact result, or
+/// rules of their own.
+template <class P>
+concept NeverDerived =
+    is_one_of<P, primitive::Input, primitive::Constant, primitive::Full, primitive::Iota,
+              primitive::ArgReduce, primitive::Random, primitive::Call, primitive::Result>;
 
 }  // namespace plait

@@ -53,10 +53,8 @@ struct SymbolMath {
   static Symbol sqrt(const Symbol& x) { return call<scalar::Sqrt>(x); }
   static Symbol sinh(const Symbol& x) { return call<scalar::Sinh>(x); }
   static Symbol cosh(const Symbol& x) { return call<scalar::Cosh>(x); }
-  static Symbol unsupported() {
-    Formula formula = 0;
-    formula.term = Formula::Term::unsupported;
-    return formula;
+  static Symbol polygamma(const Symbol& n, const Symbol& x) {
+    return call<scalar::Polygamma>(n, x);
   }
   static Symbol sign(const Symbol& x) { return call<scalar::Sign>(x); }
   static Symbol exp(const Symbol& x) { return call<scalar::Exp>(x); }

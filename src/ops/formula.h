@@ -13,7 +13,7 @@ namespace plait {
 
 /// An expression in a function's inputs and its result.
 struct Formula {
-  enum class Term : std::uint8_t { number, variable, call, unsupported };
+  enum class Term : std::uint8_t { number, variable, call };
   /// The inputs are variables 0, 1 and 2.
   static constexpr int result_variable = max_arity;
 

@@ -95,10 +95,9 @@ Array concat(const std::vector<Array>& arrays, int axis) {
   for (const Array& array : arrays) dtype = promote_types(dtype, array.dtype());
   SmallVector<Array, 4> parts;
   for (const Array& array : arrays) parts.push_back(astype(array, dtype, false));
-  Inputs inputs;
-  for (const Array& part : parts) inputs.push_back(&part);
+
   return apply(primitive::Concat{normalize_axis("concat", axis, arrays[0].ndim())},
-               std::move(inputs));
+               inputs_of(parts));
 }
 
 Array stack(const std::vector<Array>& arrays, int axis) {

@@ -53,8 +53,17 @@ struct Generator {
   Array state;
 };
 
-Array draw(const Random& op, const Array& key) {
-  return key.is_null() ? apply(op, Generator::instance().next_key()) : apply(op, key);
+thread_local std::uint64_t fresh_draws = 0;
+
+Array draw(Random op, const Array& key) {
+  op.is_fresh = key.is_null();
+  if (op.is_fresh) {
+    ++fresh_draws;
+    return apply(op, Generator::instance().next_key());
+  }
+  if (key.dtype() != uint64 || key.shape() != Shape{2})
+    fail<TypeError>("a random key is uint64 (2,), as random.key gives. Got {}", key.type());
+  return apply(op, key);
 }
 
 /// Floats of a compute type, or complex numbers with a draw for each part.
@@ -82,10 +91,12 @@ Array checked(std::string_view op, const Array& result, const Shape& shape, DTyp
 
 }  // namespace
 
+std::uint64_t default_draw_count() { return fresh_draws; }
+
 Array key(std::uint64_t seed) { return asarray(std::vector<std::uint64_t>{seed, 0}); }
 
 Array split(const Array& key, std::int64_t count) {
-  return apply(Random{Distribution::integers, {count, 2}, uint64}, key);
+  return draw({Distribution::integers, {count, 2}, uint64}, key);
 }
 
 void seed(std::uint64_t seed) { default_key().assign(key(seed)); }

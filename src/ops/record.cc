@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/destroy.h"
+#include "ops/apply.h"
 #include "ops/gradient_mode.h"
 
 namespace plait {
@@ -45,6 +46,12 @@ const Link* find_link(const Array& x, const BackpropId& id) {
   return nullptr;
 }
 
+Edge edge_of(const Array& x, const BackpropId& id) {
+  const Array current = x.is_null() ? x : resolved(x);
+  const Link* link = find_link(current, id);
+  return link ? link->edge : Edge();
+}
+
 void set_link(const Array& x, Link link) {
   std::unique_ptr<detail::GradientSlot>& slot = x.body().gradients;
   if (!slot) slot = std::make_unique<LinkSlot>();
@@ -73,6 +80,12 @@ SmallVector<BackpropId, 2> recording_ids(const Inputs& inputs) {
     }
   }
   return ids;
+}
+
+std::vector<bool> RecordNode::Lane::tracked_inputs() const {
+  std::vector<bool> is_tracked;
+  for (const Edge& input : inputs) is_tracked.push_back(static_cast<bool>(input.node));
+  return is_tracked;
 }
 
 RecordNode::RecordNode() : serial_(next_node_serial.fetch_add(1, std::memory_order_relaxed)) {}

@@ -9,6 +9,7 @@
 
 #include "core/storage.h"
 #include "ir/evaluate.h"
+#include "ir/operator.h"
 
 namespace plait {
 
@@ -49,6 +50,8 @@ using Links = SmallVector<Link, 1>;
 /// A null array has none.
 std::span<const Link> links_of(const Array& x);
 const Link* find_link(const Array& x, const BackpropId& id);
+/// Where the present value of `x` came from. It has no node if `x` is null or not tracked.
+Edge edge_of(const Array& x, const BackpropId& id);
 /// Replaces any link on the same id, or removes it if `link` has no node. Drops those on released
 /// ids.
 void set_link(const Array& x, Link link);
@@ -62,18 +65,21 @@ class RecordNode : public detail::Counted, public memory::Pooled {
  public:
   /// Where one id's gradients go next. An input that is not tracked has no node.
   struct Lane {
+    std::vector<bool> tracked_inputs() const;
+
     BackpropId id;
     SmallVector<Edge, 2> inputs;
   };
-  using Gradients = SmallVector<Array, 2>;
+  using Derivatives = SmallVector<Array, 2>;
 
   RecordNode();
   virtual ~RecordNode() = default;
   static void destroy(RecordNode* node);
 
-  /// The gradients of the lane's inputs, from those of the outputs. A null one is zero.
-  virtual Gradients pull_back(const RecordRef& self, const Lane& lane,
-                              const Gradients& outputs) = 0;
+  /// The gradients of the lane's inputs from those of the outputs, or the tangents of the outputs
+  /// from those of the inputs. A null or missing one is zero.
+  virtual Derivatives derive(Direction direction, const RecordRef& self, const Lane& lane,
+                             const Derivatives& seeds) = 0;
   /// Drops a lane that is done with. The last one takes the saved values with it.
   virtual void free_lane(const BackpropId& id);
 
@@ -96,8 +102,8 @@ class RecordNode : public detail::Counted, public memory::Pooled {
 /// Where a backward pass leaves a gradient.
 class LeafNode final : public RecordNode {
  public:
-  Gradients pull_back(const RecordRef&, const Lane&, const Gradients& outputs) override {
-    return outputs;
+  Derivatives derive(Direction, const RecordRef&, const Lane&, const Derivatives& seeds) override {
+    return seeds;
   }
   void free_lane(const BackpropId&) override {}
 

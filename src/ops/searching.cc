@@ -37,19 +37,25 @@ void search_sorted(const T* table, std::int64_t size, const T* values, std::int6
   }
 }
 
-constexpr Routine searching{
-    "searchsorted", [](const Routine::Call& call) {
-      with_real_compute_type(call.input_types[0].dtype, [&]<class T>(T) {
-        const std::int64_t count = call.input_types[1].layout.size();
-        parallel_for(count, 30 * count, [&](std::int64_t begin, std::int64_t end) {
-          (call.arguments[0] != 0 ? search_sorted<T, true>
-                                  : search_sorted<T, false>)(call.input<T>(0),
-                                                             call.input_types[0].layout.size(),
-                                                             call.input<T>(1) + begin, end - begin,
-                                                             call.result<std::int64_t>() + begin);
-        });
-      });
-    }};
+template <class T>
+void search_tables(const Routine::Call& call) {
+  const Shape& tables = call.input_types[0].shape();
+  const std::int64_t size = tables.back();
+  const std::int64_t count = call.input_types[1].layout.size();
+  const std::int64_t per_table = count / checked_size({tables.begin(), tables.end() - 1});
+  const auto search = call.arguments[0] != 0 ? search_sorted<T, true> : search_sorted<T, false>;
+  parallel_for(count, 30 * count, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t table = begin / per_table; begin < end; begin = ++table * per_table) {
+      search(call.input<T>(0) + table * size, size, call.input<T>(1) + begin,
+             std::min(end, (table + 1) * per_table) - begin, call.result<std::int64_t>() + begin);
+    }
+  });
+}
+
+constexpr Routine searching{"searchsorted", [](const Routine::Call& call) {
+                              with_real_compute_type(call.input_types[0].dtype,
+                                                     [&]<class T>(T) { search_tables<T>(call); });
+                            }};
 
 }  // namespace
 

@@ -14,7 +14,7 @@ std::atomic<std::uint64_t> next_trace{1};
 
 }  // namespace
 
-Tracer::Pause::Pause() : paused_(std::exchange(current_tracer, nullptr)) {}
+Tracer::Pause::Pause(Tracer* resumed) : paused_(std::exchange(current_tracer, resumed)) {}
 Tracer::Pause::~Pause() { current_tracer = paused_; }
 
 Tracer::Tracer(std::size_t expected_nodes)
@@ -49,7 +49,7 @@ Array Tracer::add_placeholder(ArrayType type) {
 Array Tracer::add_input(const Array& source) {
   Array current;
   {
-    const Pause pause;
+    const Pause pause(outer_);
     current = resolved(source);
   }
   const std::size_t index = inputs_.size();
@@ -79,6 +79,7 @@ Array Tracer::adopt(const Array& x) {
   if (!x.is_traced() && x.body().storage->is_immutable() && !x.body().gradients) {
     return traced(graph_.add(primitive::Constant{x}, {}, x.type()));
   }
+  if (outer_ && !outer_->owns(x)) return adopt(outer_->adopt(x));
   if (const auto found = twins_.find(x.handle().get()); found != twins_.end())
     return inputs_[found->second].twin;
   Array twin = add_input(x);
@@ -93,9 +94,13 @@ std::int32_t Tracer::current_scopes() {
   for (std::size_t i = scope_depth_; i < all.size(); ++i) {
     if (all[i].id < first_inner_id_) inner.push_back(all[i]);  // As is "all ids".
   }
-  const auto known = std::find(graph_.scopes.begin(), graph_.scopes.end(), inner);
+  return index_of(std::move(inner));
+}
+
+std::int32_t Tracer::index_of(GradientScopes scopes) {
+  const auto known = std::find(graph_.scopes.begin(), graph_.scopes.end(), scopes);
   const auto index = static_cast<std::int32_t>(known - graph_.scopes.begin());
-  if (known == graph_.scopes.end()) graph_.scopes.push_back(std::move(inner));
+  if (known == graph_.scopes.end()) graph_.scopes.push_back(std::move(scopes));
   return index;
 }
 
@@ -105,7 +110,14 @@ Array Tracer::add(const Op& op, const Inputs& inputs, ArrayType type) {
   return traced(graph_.add(op, std::move(nodes), std::move(type), current_scopes()));
 }
 
+Tracer::ModeUse& Tracer::use_of(const Mode& mode) {
+  if (outer_) return outer_->use_of(mode);
+  const auto found = std::ranges::find(mode_uses_, mode, &ModeUse::mode);
+  return found != mode_uses_.end() ? *found : mode_uses_.emplace_back(ModeUse{mode});
+}
+
 void Tracer::consult(const BackpropId& id) {
+  if (outer_) outer_->consult(id);
   if (id.serial() < first_inner_id_ &&
       std::find(consulted_ids_.begin(), consulted_ids_.end(), id) == consulted_ids_.end()) {
     consulted_ids_.push_back(id);
@@ -120,6 +132,10 @@ ir::Graph Tracer::finish(std::span<const Array> outputs) {
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const NodeId value = inputs_[i].twin.body().node;
     if (value != graph_.inputs[i].node) graph_.writes.push_back({i, value});
+  }
+  // The outer graph is about to hold this one, and so treats the same ids specially.
+  for (const GradientScopes& scopes : graph_.scopes) {
+    if (outer_) outer_->index_of(scopes);
   }
   return std::move(graph_);
 }

@@ -6,13 +6,15 @@
 
 #include "ir/evaluate.h"
 #include "ir/graph.h"
+#include "plait/ops/mode.h"
 
 namespace plait {
 
 /// While one lives, the ops of its thread add nodes to a graph and compute nothing.
 ///
 /// Each real array that they use gets a traced twin, which is an input of the graph. The twin has
-/// the array's strides, and is a leaf on each id that the array is tracked on.
+/// the array's strides, and is a leaf on each id that the array is tracked on. To a nested tracer,
+/// the arrays of the outer ones are real.
 class Tracer {
  public:
   /// An input's gradient on one id.
@@ -33,10 +35,18 @@ class Tracer {
     Array before;
   };
 
+  /// A mode that the traced code looked at before it set it, or that it set.
+  struct ModeUse {
+    Mode mode;
+    std::optional<bool> expected{};
+    std::optional<bool> left{};
+  };
+
   /// Lets the thread compute real arrays again for a while.
   class Pause {
    public:
-    Pause();
+    /// With a tracer, goes back to that one.
+    explicit Pause(Tracer* resumed = nullptr);
     Pause(const Pause&) = delete;
     Pause& operator=(const Pause&) = delete;
     ~Pause();
@@ -58,6 +68,8 @@ class Tracer {
   /// `x` if it belongs to this trace, and otherwise its twin.
   Array adopt(const Array& x);
   bool owns(const Array& x) const { return x.body().trace == serial_; }
+  /// Whether `x` belongs to this trace or to one that it is nested in.
+  bool can_see(const Array& x) const { return owns(x) || (outer_ && outer_->can_see(x)); }
   /// Whether `x` is the twin of an input, and so outlives the trace.
   bool is_twin(const Array& x) const { return twins_.contains(x.handle().get()); }
 
@@ -65,6 +77,10 @@ class Tracer {
   Array add(const Op& op, const Inputs& inputs, ArrayType type);
   /// How many gradient scopes surround the trace.
   std::size_t scope_depth() const { return scope_depth_; }
+
+  /// The record of a mode, which the outermost tracer keeps.
+  ModeUse& use_of(const Mode& mode);
+  const std::vector<ModeUse>& mode_uses() const { return mode_uses_; }
 
   /// Notes that the traced code looked at the gradient state of an id.
   void consult(const BackpropId& id);
@@ -79,6 +95,7 @@ class Tracer {
  private:
   Array traced(NodeId node) const;
   std::int32_t current_scopes();
+  std::int32_t index_of(GradientScopes scopes);
 
   ir::Graph graph_;
   std::uint64_t serial_;
@@ -90,6 +107,7 @@ class Tracer {
   std::unordered_map<const detail::Body*, std::size_t> twins_;
   std::vector<BackpropId> consulted_ids_;
   std::vector<GradientUse> gradient_uses_;
+  std::vector<ModeUse> mode_uses_;
 };
 
 }  // namespace plait

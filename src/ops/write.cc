@@ -8,6 +8,7 @@
 #include "ir/type_rules.h"
 #include "ops/apply.h"
 #include "ops/gradient_mode.h"
+#include "ops/nan_check.h"
 #include "ops/promotion.h"
 #include "ops/record.h"
 #include "ops/tracer.h"
@@ -77,7 +78,7 @@ Array with_old_gradient(Tracer& tracer, const Array& base, const Array& updated)
   const std::span<const GradientScope> scopes = gradient_scopes();
   const auto inner = scopes.subspan(std::min(tracer.scope_depth(), scopes.size()));
   if (allows_recording(inner, next_backprop_serial()) || tracer.is_twin(base) ||
-      !is_kind(base.dtype(), Kind::floating)) {
+      !is_kind(base.dtype(), Kind::inexact)) {
     return updated;
   }
   const ScopeSwap outside(tracer.scope_depth(), {});
@@ -99,8 +100,8 @@ void write(const Array& given_target, const Array& given_value) {
   const Array value = fitted(resolved(given_value), target.shape());
   const Array base = base_of(target);
   Tracer* tracer = Tracer::current();
-  std::optional<GradientMode> mode;
-  if (target.body().cut && base.body().gradients) mode.emplace(*target.body().cut);
+  std::optional<ScopeSwap> cuts;
+  if (!target.body().cuts.empty() && base.body().gradients) cuts.emplace(target.body());
   const auto ids = recording_ids({&base, &value});
   if (!tracer && (ids.empty() || !is_kind(base.dtype(), Kind::inexact)))
     return overwrite(target, value);
@@ -141,7 +142,7 @@ Array span_of(const Array& base) {
 
 void write_result(const Op& op, const Inputs& inputs, const Array& target) {
   const bool is_direct =
-      !Tracer::current() && is_plain(target) &&
+      !Tracer::current() && !is_checking_nans() && is_plain(target) &&
       std::all_of(inputs.begin(), inputs.end(), [&](const Array* input) {
         // A scatter does not go point by point, so only its first input may be
         // the target.
@@ -167,7 +168,8 @@ void Array::assign(const Operand& value) const {
   const auto root = [](const Array& x) {
     return (x.body().base ? x.body().base : x.handle()).get();
   };
-  if (root(*array) != root(*this) || array->layout() != layout() || array->body().cut != body().cut)
+  if (root(*array) != root(*this) || array->layout() != layout() ||
+      array->body().cuts != body().cuts)
     write(*this, *array);
 }
 

@@ -2,6 +2,7 @@
 
 #include "ops/apply.h"
 #include "ops/gradient_mode.h"
+#include "ops/nan_check.h"
 #include "plait/ops/creation.h"
 #include "transforms/traced_call.h"
 
@@ -20,7 +21,7 @@ std::size_t PlanCache::size() const { return state_->calls.size(); }
 void PlanCache::clear() const { state_->calls.clear(); }
 
 Value PlanCache::call(const Function& f, const Tuple& arguments) const {
-  if (is_tracing()) return f(arguments);
+  if (is_tracing() || is_checking_nans()) return f(arguments);
 
   Signature signature;
   std::vector<Array> inputs;

@@ -3,37 +3,12 @@
 #include <algorithm>
 
 #include "ops/apply.h"
-#include "ops/backward.h"
 #include "ops/derivative_rules.h"
 #include "ops/gradient_mode.h"
 #include "ops/tracer.h"
 #include "plait/ops/movement.h"
 
 namespace plait {
-namespace {
-
-/// Applies a graph's ops again under their gradient scopes, to the inputs that `values` holds. On
-/// the watch's id, records what the graph would have recorded on the id with serial `id`.
-void replay(const ir::Graph& graph, std::vector<Array>& values, const Watch& watch,
-            std::uint64_t id) {
-  const std::vector<bool> live = graph.live_nodes();
-  for (NodeId i = 0; i < graph.size(); ++i) {
-    const Node& node = graph[i];
-    if (!live[i] || node.op.is<primitive::Input>()) continue;
-    const GradientScopes& scopes = graph.scopes[node.scopes];
-    const ScopeSwap entered(gradient_scopes().size(), scopes);
-    const GradientMode mode(allows_recording(scopes, id), watch.id());
-    Inputs inputs;
-    for (const NodeId input : node.inputs) inputs.push_back(&values[input]);
-    // The strides may differ from those that were traced, and then a reshape may need a copy.
-    const auto* reshaping = node.op.get_if<primitive::Reshape>();
-    values[i] =
-        reshaping ? reshape(*inputs[0], reshaping->shape) : apply(node.op, std::move(inputs));
-  }
-}
-
-}  // namespace
-
 Linearization linearize(const ir::Graph& graph, const std::vector<bool>& is_tracked,
                         std::span<const std::uint64_t> ids) {
   Linearization result;
@@ -46,7 +21,7 @@ Linearization linearize(const ir::Graph& graph, const std::vector<bool>& is_trac
     if (std::none_of(node.inputs.begin(), node.inputs.end(),
                      [&](NodeId input) { return is_active[input]; }))
       continue;
-    is_active[id] = is_kind(node.type.dtype, Kind::inexact) &&
+    is_active[id] = (is_kind(node.type.dtype, Kind::inexact) || node.op.is<primitive::Call>()) &&
                     std::any_of(ids.begin(), ids.end(), [&](std::uint64_t serial) {
                       return allows_recording(graph.scopes[node.scopes], serial);
                     });
@@ -55,15 +30,29 @@ Linearization linearize(const ir::Graph& graph, const std::vector<bool>& is_trac
   std::vector<bool> has_gradient(graph.nodes.size());
   std::vector<bool> is_needed(graph.nodes.size());
   for (const NodeId output : graph.outputs) has_gradient[output] = is_active[output];
+  const std::vector<bool> live = graph.live_nodes();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* call = graph[id].op.get_if<primitive::Call>();
+    if (!call || !live[id] || !is_active[id]) continue;
+    const auto end = is_needed.begin() + id + 1 + std::ssize(call->target->result_types);
+    std::fill(end - static_cast<std::ptrdiff_t>(call->target->saved_results), end, true);
+  }
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
     // A higher derivative comes back through whatever is kept or recomputed.
     if (is_needed[id]) has_gradient[id] = is_active[id];
+    if (const auto* call = node.op.get_if<primitive::Call>()) {
+      for (std::size_t i = 0; has_gradient[id] && i < node.inputs.size(); ++i) {
+        has_gradient[node.inputs[i]] = is_active[node.inputs[i]];
+        if (i < call->target->saved_inputs) is_needed[node.inputs[i]] = true;
+      }
+      continue;
+    }
     unsigned needed = 0;
     for (std::size_t i = 0; has_gradient[id] && i < node.inputs.size(); ++i) {
       if (!is_active[node.inputs[i]]) continue;
       has_gradient[node.inputs[i]] = true;
-      needed |= needed_values(node.op, i);
+      needed |= needed_values(node.op, i, graph[node.inputs[i]].type.dtype);
     }
     if (is_needed[id] || (needed & 1U << result_value)) {
       const bool is_cheap = node.inputs.empty() || node.op.is_view() || node.op.is_elementwise();
@@ -79,54 +68,33 @@ Linearization linearize(const ir::Graph& graph, const std::vector<bool>& is_trac
   return result;
 }
 
-PullbackGraph make_pullback(const ir::Graph& graph, std::size_t residual_count,
-                            std::span<const Array> arguments, const std::vector<bool>& is_wanted,
-                            std::uint64_t id) {
-  Tracer tracer(3 * graph.nodes.size());
-  const std::size_t input_count = graph.inputs.size();
-  const std::span<const NodeId> residuals = std::span(graph.outputs).last(residual_count);
-  std::vector<Array> placeholders;
-  for (const Array& argument : arguments) {
-    const std::size_t i = placeholders.size();
-    placeholders.push_back(tracer.add_placeholder(!argument.is_null() ? argument.type()
-                                                  : i < input_count
-                                                      ? graph[graph.inputs[i].node].type
-                                                      : ArrayType()));
+Closure make_derivative(const ir::Graph& graph, std::size_t residual_count, Direction direction,
+                        const Arrays& arguments, const std::vector<bool>& is_tracked,
+                        std::uint64_t origin) {
+  const Tracer::Pause pause;
+  Arrays examples = arguments;
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (examples[i].is_null()) examples[i] = make_array(graph[graph.inputs[i].node].type, {});
   }
-
-  Watch watch("call");
-  std::vector<std::size_t> watched;
-  std::vector<Array> values(graph.nodes.size());
-  for (std::size_t i = 0; i < input_count; ++i) {
-    values[graph.inputs[i].node] = placeholders[i];
-    if (is_wanted[i]) watch.add(placeholders[watched.emplace_back(i)]);
-  }
-  replay(graph, values, watch, id);
-
-  std::vector<Seed> seeds;
-  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    const std::size_t place = input_count + residual_count + i;
-    if (!arguments[place].is_null())
-      seeds.push_back({values[graph.outputs[i]], placeholders[place]});
-  }
-  PullbackGraph pullback;
-  std::vector<Array> gradients;
-  for (const std::size_t* input = watched.data(); const Array& gradient : watch.gradients(seeds)) {
-    if (!gradient.is_null()) {
-      gradients.push_back(gradient);
-      pullback.targets.push_back(*input);
-    }
-    ++input;
-  }
-  pullback.graph = tracer.finish(gradients);
-
+  std::vector<std::pair<NodeId, NodeId>> residuals;
+  Closure derivative("a derivative", examples, [&](const Arrays& placeholders) {
+    Parts parts(placeholders);
+    const Arrays inputs = parts.take(graph.inputs.size());
+    const auto call = [&](const Arrays& tracked) {
+      return Parts(replay(graph, tracked)).take(graph.outputs.size());
+    };
+    const Tape tape(inputs, is_tracked, call, origin);
+    for (const Array& residual : std::span(tape.results()).last(residual_count))
+      residuals.emplace_back(residual.body().node, parts.next().body().node);
+    return tape.derive(direction, parts.rest());
+  });
   // Each residual is read and not computed, which leaves most of the forward pass dead.
-  for (std::size_t i = 0; i < residual_count; ++i) {
-    Node& node = pullback.graph.nodes[values[residuals[i]].body().node];
+  for (const auto& [computed, given] : residuals) {
+    Node& node = derivative.graph.nodes[computed];
     node.op = primitive::Copy{node.type.dtype, node.type.layout.memory_order()};
-    node.inputs = {placeholders[input_count + i].body().node};
+    node.inputs = {given};
   }
-  return pullback;
+  return derivative;
 }
 
 }  // namespace plait

@@ -5,6 +5,7 @@
 #include "ops/apply.h"
 #include "ops/gradient_mode.h"
 #include "ops/record.h"
+#include "ops/tracer.h"
 
 namespace plait {
 namespace {
@@ -20,7 +21,7 @@ bool contains(std::span<const BackpropId> ids, const BackpropId& id) {
 std::uint64_t role_of(const ir::Graph& graph, const BackpropId& id) {
   for (const GradientScopes& scopes : graph.scopes) {
     for (const GradientScope& scope : scopes) {
-      if (scope.id == id.serial()) return id.serial();
+      if (scope.id == id.origin()) return id.origin();
     }
   }
   return ~std::uint64_t{0};
@@ -33,17 +34,30 @@ ir::Graph with_outputs(ir::Graph graph, std::span<const NodeId> extra) {
 
 /// A node with no lanes: going backward through it throws.
 class SpentNode final : public RecordNode {
-  Gradients pull_back(const RecordRef&, const Lane&, const Gradients&) override { return {}; }
+  Derivatives derive(Direction, const RecordRef&, const Lane&, const Derivatives&) override {
+    return {};
+  }
 };
 
 }  // namespace
 
-struct GraphFunction::Backward {
-  explicit Backward(PullbackGraph pullback)
-      : function(std::move(pullback.graph)), targets(std::move(pullback.targets)) {}
+struct GraphFunction::Derived {
+  explicit Derived(Closure traced) : closure(std::move(traced)), function(closure.graph) {}
 
+  Arrays operator()(const Arrays& arguments) const {
+    Arrays inputs = arguments;
+    for (const Array& array : closure.captured) inputs.push_back(resolved(array));
+    std::optional<Arrays> outputs = Tracer::current() ? std::nullopt : function.call(inputs);
+    if (outputs) return closure.with_nulls(*std::move(outputs));
+    Parts values(closure.replay(inputs));
+    Arrays results = values.take(closure.results.size());
+    for (const ir::Graph::Write& write : closure.graph.writes)
+      write_back(closure.graph, write, inputs[write.input], values.next());
+    return results;
+  }
+
+  Closure closure;
   GraphFunction function;
-  std::vector<std::size_t> targets;
 };
 
 /// The graph, returning its residuals too. They are recorded like any output, which is all that
@@ -57,7 +71,7 @@ struct GraphFunction::Forward {
   Linearization linearization;
   ir::Graph graph;
   Plan plan;
-  mutable RecentCache<Backward> backwards{8};
+  mutable RecentCache<Derived> derivatives{8};
 };
 
 class GraphFunction::CallNode final : public RecordNode {
@@ -71,7 +85,8 @@ class GraphFunction::CallNode final : public RecordNode {
 
   void save_residual(const Array& residual) { saved_.emplace_back(residual); }
 
-  Gradients pull_back(const RecordRef& self, const Lane& lane, const Gradients& outputs) override {
+  Derivatives derive(Direction direction, const RecordRef& self, const Lane& lane,
+                     const Derivatives& seeds) override {
     const ir::Graph& graph = forward_->graph;
     const std::size_t input_count = graph.inputs.size();
     const std::size_t residual_count = saved_.size() - input_count;
@@ -82,25 +97,22 @@ class GraphFunction::CallNode final : public RecordNode {
       arguments.push_back(i < input_count ? saved_[i].get(name)
                                           : saved_[i].get_output(name, self, output));
     }
-    arguments.insert(arguments.end(), outputs.begin(), outputs.end());
-    arguments.resize(saved_.size() + graph.outputs.size());
+    arguments.insert(arguments.end(), seeds.begin(), seeds.end());
+    arguments.resize(saved_.size() +
+                     (direction == Direction::forward ? input_count : graph.outputs.size()));
 
     Signature signature;
     const std::uint64_t role = role_of(graph, lane.id);
     signature.add(static_cast<std::int64_t>(role));
-    std::vector<bool> is_wanted;
-    for (const Edge& edge : lane.inputs) signature.add(is_wanted.emplace_back(edge.node) ? 1 : 0);
+    signature.add(static_cast<std::int64_t>(direction));
+    for (const Edge& edge : lane.inputs) signature.add(edge.node ? 1 : 0);
     for (const Array& argument : arguments) signature.add(argument);
-    const auto backward = forward_->backwards.find_or_make(std::move(signature), [&] {
-      return std::make_shared<Backward>(
-          make_pullback(graph, residual_count, arguments, is_wanted, role));
+    const auto derived = forward_->derivatives.find_or_make(std::move(signature), [&] {
+      return std::make_shared<Derived>(make_derivative(graph, residual_count, direction, arguments,
+                                                       lane.tracked_inputs(), role));
     });
-
-    std::vector<Array> found = backward->function.call(arguments).value();  // It writes nothing.
-    Gradients gradients(input_count);
-    for (std::size_t i = 0; i < found.size(); ++i)
-      gradients[backward->targets[i]] = std::move(found[i]);
-    return gradients;
+    const Arrays found = (*derived)(arguments);
+    return {found.begin(), found.end()};
   }
 
  private:
@@ -141,7 +153,7 @@ bool GraphFunction::writes_overlap(std::span<const Array> inputs) const {
 }
 
 bool GraphFunction::is_recorded(const ir::Graph::Write& write, const BackpropId& id) const {
-  return allows_recording(graph_.scopes[graph_[write.value].scopes], id.serial());
+  return allows_recording(graph_.scopes[graph_[write.value].scopes], id.serial(), id.origin());
 }
 
 std::shared_ptr<const GraphFunction::Forward> GraphFunction::forward_for(
@@ -163,9 +175,7 @@ std::shared_ptr<const GraphFunction::Forward> GraphFunction::forward_for(
 std::optional<std::vector<Array>> GraphFunction::call(std::span<const Array> inputs,
                                                       std::span<const BackpropId> spent_ids) const {
   if (!graph_.writes.empty() && writes_overlap(inputs)) return std::nullopt;
-  Inputs operands;
-  operands.reserve(inputs.size());
-  for (const Array& input : inputs) operands.push_back(&input);
+  const Inputs operands = inputs_of(inputs);
 
   Ids ids;
   Ids spent;

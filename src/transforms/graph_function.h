@@ -26,7 +26,7 @@ class GraphFunction {
 
  private:
   struct Forward;
-  struct Backward;
+  struct Derived;
   class CallNode;
 
   const Plan& plan() const;

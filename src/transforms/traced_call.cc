@@ -1,8 +1,8 @@
 #include "transforms/traced_call.h"
 
 #include "ops/apply.h"
-#include "ops/backward.h"
 #include "ops/gradient_mode.h"
+#include "ops/passes.h"
 
 namespace plait {
 
@@ -22,6 +22,7 @@ TracedCall::TracedCall(const Function& f, const Tuple& arguments, std::size_t ex
     function_.emplace(tracer.finish(outputs));
 
     consulted_ids_ = tracer.consulted_ids();
+    modes_ = tracer.mode_uses();
     for (const Tracer::Input& input : tracer.inputs()) {
       sources.push_back(input.source);
       if (sources.size() <= argument_count) continue;
@@ -69,6 +70,9 @@ Signature TracedCall::gradient_state(std::span<const Array> inputs) const {
 }
 
 bool TracedCall::bind(std::vector<Array>& inputs) const {
+  for (const auto& [mode, expected, left] : modes_) {
+    if (expected && expected != mode.get()) return false;
+  }
   const std::size_t argument_count = inputs.size();
   const auto decline = [&] {
     inputs.resize(argument_count);
@@ -101,7 +105,7 @@ void TracedCall::apply_gradient_effects(std::span<const Array> inputs,
       const Array& array = inputs[gradient.input];
       const Link* link = find_link(array, id);
       if (link && !link->cell) {
-        seeds.push_back({array, outputs[output.value()]});
+        seeds.push_back({link->edge, outputs[output.value()]});
       } else if (output) {
         set_link(outputs[*output], {id, {}});
         array.set_grad(outputs[*output], id);
@@ -109,7 +113,7 @@ void TracedCall::apply_gradient_effects(std::span<const Array> inputs,
         array.require_grad(id).clear_grad(id);
       }
     }
-    if (!seeds.empty()) run_backward(seeds, id, false);
+    if (!seeds.empty()) accumulate_gradients(seeds, id, Aftermath::freed);
   }
 }
 
@@ -122,6 +126,9 @@ std::optional<Value> TracedCall::run(std::span<const Array> inputs) const {
   std::optional<std::vector<Array>> outputs = function_->call(inputs, spent_ids);
   if (!outputs) return std::nullopt;
   apply_gradient_effects(inputs, *outputs);
+  for (const auto& [mode, expected, left] : modes_) {
+    if (left) mode.set(*left);
+  }
   auto output = outputs->begin();
   return map_arrays(structure_, [&](const Array&) { return std::move(*output++); });
 }

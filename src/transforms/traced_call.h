@@ -16,7 +16,7 @@ class TracedCall {
   const ir::Graph& graph() const { return function_->graph(); }
 
   /// Appends the hidden inputs to the arrays of the arguments. Returns false, leaving them as they
-  /// were, if the gradient state that the trace looked at is not as it was.
+  /// were, if a gradient or a mode that the trace looked at is not as it was.
   bool bind(std::vector<Array>& inputs) const;
   /// Nothing if `GraphFunction::call` declines.
   std::optional<Value> run(std::span<const Array> inputs) const;
@@ -47,6 +47,7 @@ class TracedCall {
   Signature expected_state_;
   std::vector<GradientOf> absent_gradients_;
   std::vector<GradientEffect> effects_;
+  std::vector<Tracer::ModeUse> modes_;
 };
 
 }  // namespace plait

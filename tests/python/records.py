@@ -38,8 +38,8 @@ class Sample:
     args: tuple
     kwargs: dict
 
-    def draw(self, dtype):
-        rng = np.random.default_rng(0)
+    def draw(self, dtype, seed=0):
+        rng = np.random.default_rng(seed)
         return [argument.draw(rng, dtype) for argument in self.args]
 
     @property
@@ -61,10 +61,6 @@ class Record:
     dtypes: tuple = FLOATS
     # (sample, exception, text of the message), for float32.
     errors: list = field(default_factory=list)
-
-    @property
-    def has_gradient(self):
-        return self.name != "lgamma"  # test_linalg.py checks that it refuses.
 
 
 def function_named(name):

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import plait as pt
 import pytest
@@ -29,6 +31,71 @@ def test_double_backprop():
     assert (float(slope), float(x.grad)) == (12, 12)
 
 
+def test_a_gradient_across_graphs():
+    with pt.backprop_scope("outer") as outer, pt.backprop_scope("inner") as inner:
+        y, x = pt.asarray(3.0).require_grad(outer), pt.asarray(2.0).require_grad(inner)
+        z = x * (x + y)
+        assert (z.grad_ids(), x.is_grad_required(outer)) == ([outer, inner], False)
+        z.backward(inner)
+        assert float(x.get_grad(inner)) == 7
+        (x * x.get_grad(inner)).backward(outer)
+        assert float(y.get_grad(outer)) == 2
+
+
+def test_an_inner_id_cannot_follow_a_connected_outer_one():
+    with pt.backprop_scope("inner") as inner, pt.backprop_scope("apart") as apart:
+        x = tracked(2.0)
+        y = x * pt.asarray(3.0).require_grad(inner)
+        z = pt.asarray(1.0).require_grad(apart) * 2
+        y.backward()
+        with pytest.raises(
+            pt.GradientError, match='already gone backward through the graph of "inner"'
+        ):
+            y.backward(inner)
+        z.backward(apart)
+
+
+def test_stop_gradient_cuts_some_ids():
+    with pt.backprop_scope("a") as a, pt.backprop_scope("b") as b:
+        base = tracked([1.0]).require_grad(a).require_grad(b) * 1
+        view = pt.stop_gradient(base, [pt.BackpropId(), b])
+        assert view.grad_ids() == [a]
+        base += 1
+        assert (view * 1).grad_ids() == [a]
+
+
+def test_scopes_belong_to_one_thread():
+    x = tracked(1.0)
+    with pt.no_grad(), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(lambda: (x * 2).is_grad_required()).result()
+        assert not (x * 2).is_grad_required()
+
+
+def test_an_id_on_every_step_does_not_grow_memory():
+    w, state = pt.ones(3), pt.ones(3)
+    for step in range(20_000):
+        if step == 1000:
+            before = pt.memory_stats().bytes_in_use
+        with pt.backprop_scope("step") as id:
+            state = pt.sin(state * w.require_grad(id))
+            if step % 2:
+                state.backward(id)
+    assert pt.memory_stats().bytes_in_use == before
+
+
+def test_only_what_a_rule_needs_is_kept_and_backward_frees_it():
+    def arrays_held():
+        return round((pt.memory_stats().bytes_in_use - before) / x.nbytes)
+
+    x = pt.ones(1 << 20).require_grad()
+    before = pt.memory_stats().bytes_in_use
+    y = pt.sum(pt.exp((x + 1) * 2 - x) + 3)
+    assert arrays_held() == 1
+    y.backward()
+    x.clear_grad()
+    assert arrays_held() == 0
+
+
 def test_misuse_throws():
     x = tracked(1.0)
     y = pt.exp(x)
@@ -45,8 +112,18 @@ def test_misuse_throws():
         pt.grad(pt.exp)(pt.ones(2))
     with pt.backprop_scope("short") as short:
         pass
-    with pytest.raises(pt.GradientError, match="released"):
-        x.require_grad(short)
+    for use in (
+        x.require_grad,
+        x.get_grad,
+        x.backward,
+        lambda id: pt.stop_gradient(x, id),
+        lambda id: pt.no_grad(id).__enter__(),
+    ):
+        with pytest.raises(pt.GradientError, match="released"):
+            use(short)
+    for gradient, kind in [(pt.ones(2), pt.ShapeError), (pt.ones((), pt.float64), TypeError)]:
+        with pytest.raises(kind, match="set_grad: needs float32"):
+            x.set_grad(gradient)
 
 
 @either_way

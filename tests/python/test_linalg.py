@@ -90,13 +90,6 @@ def test_failures_are_errors_or_nan():
     assert pt.isnan(pt.linalg.svdvals([[1, np.inf], [np.nan, 0]])).all()
 
 
-def test_a_missing_gradient_is_an_error_and_never_zero():
-    for f in (pt.linalg.det, lambda x: pt.abs(pt.fft.fft(x)).sum(), lambda x: pt.lgamma(x).sum()):
-        for form in (f, pt.compile(f)):
-            with pytest.raises(pt.UnsupportedError, match="no gradient through"):
-                pt.grad(form)(pt.eye(2))
-
-
 def test_the_norm_has_a_gradient_at_zero():
     assert pt.grad(pt.linalg.vector_norm)(pt.zeros(5)).tolist() == [0] * 5
 

@@ -1,5 +1,6 @@
 """The checks that every op record gets."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -17,7 +18,6 @@ differentiable = pytest.mark.parametrize(
         r
         for r in RECORDS
         if "float64" in r.dtypes
-        and r.has_gradient
         and r.function(*r.samples[0].draw("float64"), **r.samples[0].kwargs).dtype
         in (pt.float32, pt.float64)
     ],
@@ -96,7 +96,7 @@ def test_same_bits_on_any_thread_count(record):
         f = bound(record, sample)
         functions = [f, pt.compile(f)]
         is_float = arrays and arrays[0].dtype == np.float32 and f(*arrays).dtype == pt.float32
-        if is_float and record.has_gradient:
+        if is_float:
             functions.append(pt.grad(lambda *args, f=f: pt.sum(pt.sin(f(*args)))))
         results = set()
         for threads in (1, 2, 5):
@@ -111,6 +111,18 @@ def along(f, directions):
     return lambda *args: sum(
         pt.sum(g * directions[i]) for i, g in zip(argnums, pt.grad(f, argnums)(*args), strict=True)
     )
+
+
+def along_forward(f, directions):
+    """The same in forward mode."""
+
+    def derivative(*args):
+        def of_floats(floats):
+            return f(*(floats.get(i, argument) for i, argument in enumerate(args)))
+
+        return pt.jvp(of_floats, ({i: args[i] for i in directions},), (directions,))[1]
+
+    return derivative
 
 
 @differentiable
@@ -153,6 +165,77 @@ def test_derivatives_match_finite_differences(record, rng):
         ), sample
 
 
+@differentiable
+def test_forward_mode_agrees_with_reverse(record, rng):
+    for sample in record.samples:
+        arrays = sample.draw("float64")
+        f = bound(record, sample)
+        if f(*arrays).dtype != pt.float64:
+            continue
+        weights = rng.uniform(-1, 1, f(*arrays).shape)
+        directions = {
+            i: rng.uniform(-1, 1, a.shape) for i, a in enumerate(arrays) if a.dtype == np.float64
+        }
+
+        def loss(*args, f=f, weights=weights):
+            return pt.sum(pt.square(f(*args) + weights))
+
+        for function in (loss, along(loss, directions), along_forward(loss, directions)):
+            expected = float(along(function, directions)(*arrays))
+            for form in (
+                along_forward(function, directions),
+                pt.compile(along_forward(function, directions)),
+                along_forward(pt.compile(function), directions),
+            ):
+                assert float(form(*arrays)) == pytest.approx(expected, rel=1e-9, abs=1e-9), sample
+
+
+@each_record
+def test_vmap_equals_a_loop(record):
+    for sample, dtype in itertools.product(record.samples, {record.dtypes[0], record.dtypes[-1]}):
+        f = bound(record, sample)
+        lanes = [sample.draw(dtype, seed) for seed in range(3)]
+        count = len(sample.args)
+        for mapped in {tuple(range(count)), *((i,) for i in range(count))}:
+            calls = [
+                [(lane if i in mapped else lanes[0])[i] for i in range(count)] for lane in lanes
+            ]
+            expected = np.stack([np.asarray(f(*call)) for call in calls])
+            arguments = [
+                np.stack([lane[i] for lane in lanes], -1) if i in mapped else lanes[0][i]
+                for i in range(count)
+            ]
+            in_axes = [-1 if i in mapped else None for i in range(count)]
+            actual = pt.vmap(f, in_axes, axis_size=3)(*arguments)
+            assert actual.dtype == expected.dtype, sample
+            assert_close(actual, expected, sample)
+
+
+@differentiable
+def test_vmap_and_grad_commute(record):
+    for sample in record.samples:
+        f = bound(record, sample)
+        first, *rest = sample.draw("float64")
+        if first.dtype != np.float64 or f(first, *rest).dtype != pt.float64 or sample.size > 1000:
+            continue
+        batch = np.stack([first, sample.draw("float64", 1)[0]])
+
+        def loss(*args, f=f):
+            return pt.sum(pt.sin(f(*args)))
+
+        argnums = tuple(i for i, a in enumerate([first, *rest]) if a.dtype == np.float64)
+        in_axes = [0] + [None] * len(rest)
+        looped = zip(*(pt.grad(loss, argnums)(x, *rest) for x in batch), strict=True)
+        inside = pt.vmap(pt.grad(loss, argnums), in_axes)(batch, *rest)
+        outside = pt.grad(
+            lambda *args, loss=loss, in_axes=in_axes: pt.sum(pt.vmap(loss, in_axes)(*args)), argnums
+        )(batch, *rest)
+        for i, expected in enumerate(map(np.stack, looped)):
+            np.testing.assert_allclose(inside[i], expected, rtol=1e-9, atol=1e-11)
+            total = expected if i == 0 else expected.sum(0)
+            np.testing.assert_allclose(outside[i], total, rtol=1e-9, atol=1e-11)
+
+
 @pytest.mark.parametrize("record", [r for r in RECORDS if r.errors], ids=lambda record: record.name)
 def test_errors(record):
     for sample, kind, message in record.errors:
@@ -170,7 +253,7 @@ def test_every_function_has_a_record_or_a_test_of_its_own():
         for name, f in vars(module).items()
         if type(f) is type(pt.sum)
     }
-    unrecorded = functions - {record.name for record in RECORDS} - {"value_and_gradient"}
+    unrecorded = functions - {record.name for record in RECORDS}
     assert {name for name in unrecorded if f"pt.{name}(" not in tests} == set()
 
 
@@ -191,7 +274,7 @@ def test_on_other_simd_targets(target):
         "-qx",
         *files,
         "-k",
-        "not other_simd and not finite_diff and not thread_count",
+        "not other_simd and not finite_diff and not forward_mode and not vmap and not thread_count",
     ]
     run = subprocess.run(
         command, env={**os.environ, "PLAIT_SIMD": target}, capture_output=True, text=True

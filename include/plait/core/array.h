@@ -112,6 +112,12 @@ class PLAIT_API Array {
   /// Starts to record what is computed from this array, so that `backward` can reach it.
   const Array& require_grad(const BackpropId& id = {}) const&;
   Array require_grad(const BackpropId& id = {}) && { return require_grad(id); }
+  /// Undoes that, and drops any gradient. This is how a parameter is frozen.
+  void release_grad(const BackpropId& id = {}) const;
+  /// Whether `require_grad` was called on this array itself.
+  bool is_leaf(const BackpropId& id = {}) const;
+  /// The ids that it is recorded on, from the outermost in.
+  std::vector<BackpropId> grad_ids() const;
   /// Whether what is computed from this array is recorded on `id`.
   bool is_grad_required(const BackpropId& id = {}) const;
   /// Adds the gradient of this array's sum to every array on which `require_grad` was called.

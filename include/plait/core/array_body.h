@@ -56,8 +56,10 @@ struct PLAIT_API Body : Counted {
   bool borrows_storage = false;
   /// Stands in for a plain float, so in arithmetic it takes the other operand's dtype.
   bool is_weak = false;
-  /// Set for a view that was made under `no_grad`, so gradients must not cross to its base.
-  std::optional<GradientScope> cut;
+  /// For a view that was made under `no_grad`, the serials of the ids whose gradients must not
+  /// cross to its base. `all_ids` stands for all.
+  SmallVector<std::uint64_t, 1> cuts;
+  static constexpr std::uint64_t all_ids = ~std::uint64_t{0};
 };
 
 }  // namespace detail

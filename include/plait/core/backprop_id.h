@@ -20,14 +20,23 @@ class PLAIT_API BackpropId {
   std::uint64_t serial() const { return state_ ? state_->serial : 0; }
   std::string name() const { return state_ ? state_->name : "default"; }
   bool is_released() const { return state_ && state_->released.load(std::memory_order_relaxed); }
+
+  /// For the library's own layers. An id also obeys the scopes of the one with the serial `origin`.
+  std::uint64_t origin() const { return state_ ? state_->origin : 0; }
+  /// An id is overtaken once an outer one has gone backward through part of its graph.
+  bool is_overtaken() const { return state_ && state_->overtaken; }
+  void overtake() const { state_->overtaken = true; }
+
   bool operator==(const BackpropId&) const = default;
 
  private:
   friend class BackpropScope;
   struct State {
     std::uint64_t serial = 0;
+    std::uint64_t origin = 0;
     std::string name;
     std::atomic<bool> released{false};
+    std::atomic<bool> overtaken{false};
   };
   std::shared_ptr<State> state_;
 };

@@ -53,6 +53,11 @@ struct PLAIT_API DeviceError : Error {
 struct PLAIT_API GradientError : Error {
   using Error::Error;
 };
+/// An op made a NaN while `debug_nans` was on.
+struct PLAIT_API NanError : Error {
+  using Error::Error;
+};
+
 /// A file cannot be read or written.
 struct PLAIT_API FileError : Error {
   using Error::Error;

@@ -75,6 +75,8 @@ class PLAIT_API Value {
 
 /// What the transforms take and give: a function from a tuple of arguments to a value.
 using Function = std::function<Value(const Tuple&)>;
+/// A function of one value.
+using UnaryFunction = std::function<Value(const Value&)>;
 
 /// The arrays in a nested value, depth first.
 PLAIT_API std::vector<Array> arrays_of(const Value& value);

@@ -1,7 +1,7 @@
 #pragma once
 
 // Discrete Fourier transforms of any length, in the library `plait::linalg`. They are computed in
-// double precision, and have no gradients.
+// double precision.
 //
 // `n` and `s` give the lengths to cut or pad the signal to. `norm` says which direction divides by
 // the length: "backward", "forward", or "ortho" for its root in both.

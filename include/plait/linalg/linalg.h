@@ -2,7 +2,7 @@
 
 // Linear algebra on the last two axes, batched over the others. It is in the library
 // `plait::linalg`. Factorisations run on LAPACK in double precision, and give the input's dtype. A
-// matrix that holds NaN or infinity gives NaN. They have no gradients.
+// matrix that holds NaN or infinity gives NaN.
 
 #include <optional>
 #include <string>

@@ -12,7 +12,8 @@ namespace plait {
 /// Owns a new backprop id, and releases it when destroyed.
 class PLAIT_API BackpropScope {
  public:
-  explicit BackpropScope(std::string name);
+  /// `origin` is for the library's own layers.
+  explicit BackpropScope(std::string name, std::optional<std::uint64_t> origin = {});
   BackpropScope(const BackpropScope&) = delete;
   BackpropScope& operator=(const BackpropScope&) = delete;
   ~BackpropScope();
@@ -28,8 +29,7 @@ class PLAIT_API BackpropScope {
 class PLAIT_API GradientMode {
  public:
   explicit GradientMode(GradientScope scope);
-  GradientMode(bool is_enabled, const std::optional<BackpropId>& id)
-      : GradientMode({id ? std::optional(id->serial()) : std::nullopt, is_enabled}) {}
+  GradientMode(bool is_enabled, const std::optional<BackpropId>& id);
   GradientMode(const GradientMode&) = delete;
   GradientMode& operator=(const GradientMode&) = delete;
   ~GradientMode();
@@ -49,7 +49,23 @@ class PLAIT_API GradientMode {
   return BackpropScope(std::move(name));
 }
 
-/// A view of `x` that gradients do not pass through, on one id or on any.
-PLAIT_API Array stop_gradient(const Array& x, const std::optional<BackpropId>& id = {});
+/// A view of `x` that gradients do not pass through, on any id, on one, or on several.
+PLAIT_API Array stop_gradient(const Array& x);
+PLAIT_API Array stop_gradient(const Array& x, const std::vector<BackpropId>& ids);
+inline Array stop_gradient(const Array& x, const BackpropId& id) {
+  return stop_gradient(x, std::vector{id});
+}
+
+/// While it lives, an op on this thread that makes a NaN from inputs with none throws `NanError`.
+/// Compiled functions run op by op.
+class PLAIT_API NanCheck {
+ public:
+  NanCheck();
+  NanCheck(const NanCheck&) = delete;
+  NanCheck& operator=(const NanCheck&) = delete;
+  ~NanCheck();
+};
+
+[[nodiscard]] inline NanCheck debug_nans() { return {}; }
 
 }  // namespace plait

@@ -22,6 +22,9 @@ PLAIT_API void seed(std::uint64_t seed);
 /// restore it.
 PLAIT_API Array default_key();
 
+/// How often this thread has drawn from it, or traced a draw.
+PLAIT_API std::uint64_t default_draw_count();
+
 /// Uniform in [low, high). For a complex dtype, each part is.
 PLAIT_API Array uniform(const Shape& shape = {}, const Operand& low = 0, const Operand& high = 1,
                         std::optional<DType> dtype = {}, const Array& key = {});

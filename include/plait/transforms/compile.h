@@ -46,22 +46,6 @@ decltype(auto) pass_as(const T& argument) {
   }
 }
 
-/// `f` as a function on values, which it takes as the given types.
-template <class... Parameters, class F>
-Function on_values(F& f) {
-  return [&f](const Tuple& arguments) {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      if constexpr (std::is_void_v<std::invoke_result_t<F&, Parameters...>>) {
-        f(from_value<Parameters>(arguments[I])...);
-        return Value();
-      } else {
-        return to_value(f(from_value<Parameters>(arguments[I])...));
-      }
-    }
-    (std::index_sequence_for<Parameters...>());
-  };
-}
-
 }  // namespace detail
 
 /// What `compile` returns.

@@ -33,6 +33,12 @@ struct Convert<Value> {
   static Value from(const Value& value) { return value; }
 };
 
+template <>
+struct Convert<Tuple> {
+  static Value to(const Tuple& tuple) { return tuple; }
+  static Tuple from(const Value& value) { return value.get<Tuple>(); }
+};
+
 /// A null array is none.
 template <>
 struct Convert<Array> {
@@ -137,5 +143,66 @@ struct Convert<T> {
     (std::make_index_sequence<std::tuple_size_v<T>>());
   }
 };
+
+namespace detail {
+
+/// `T` without qualifiers, and a subscript as the array that it is.
+template <class T>
+using Plain =
+    std::conditional_t<std::is_base_of_v<Array, std::decay_t<T>>, Array, std::decay_t<const T>>;
+
+template <class T, class Leaf>
+struct Replace {
+  using type = std::conditional_t<std::is_arithmetic_v<T> || std::is_same_v<T, Array>, Leaf, T>;
+};
+
+/// The nesting of `T`, with `Leaf` in the place of each array and number.
+template <class T, class Leaf>
+using Replaced = typename Replace<Plain<T>, Leaf>::type;
+
+template <class T, class Leaf>
+struct Replace<std::vector<T>, Leaf> {
+  using type = std::vector<Replaced<T, Leaf>>;
+};
+template <class T, class Leaf>
+struct Replace<std::map<std::string, T>, Leaf> {
+  using type = std::map<std::string, Replaced<T, Leaf>>;
+};
+template <class A, class B, class Leaf>
+struct Replace<std::pair<A, B>, Leaf> {
+  using type = std::pair<Replaced<A, Leaf>, Replaced<B, Leaf>>;
+};
+template <class... Ts, class Leaf>
+struct Replace<std::tuple<Ts...>, Leaf> {
+  using type = std::tuple<Replaced<Ts, Leaf>...>;
+};
+
+/// `T` once its numbers have become arrays.
+template <class T>
+using Staged = Replaced<T, Array>;
+
+/// `f` as a function on values, which it takes as the given types.
+template <class... Parameters, class F>
+Function on_values(F& f) {
+  return [&f](const Tuple& arguments) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      if constexpr (std::is_void_v<std::invoke_result_t<F&, Parameters...>>) {
+        f(from_value<Parameters>(arguments[I])...);
+        return Value();
+      } else {
+        return to_value(f(from_value<Parameters>(arguments[I])...));
+      }
+    }
+    (std::index_sequence_for<Parameters...>());
+  };
+}
+
+/// The same for a function of one argument.
+template <class Parameter, class F>
+UnaryFunction on_value(F& f) {
+  return [&f](const Value& argument) { return to_value(f(from_value<Parameter>(argument))); };
+}
+
+}  // namespace detail
 
 }  // namespace plait

@@ -11,9 +11,6 @@ namespace plait {
 namespace cpu_backend {
 namespace {
 
-template <class P, class... Ps>
-constexpr bool is_one_of = (std::is_same_v<P, Ps> || ...);
-
 /// A sum of nothing.
 KernelPointer make_zeros(std::size_t buffer, const ArrayType& result) {
   return kernel_of(
@@ -35,7 +32,8 @@ KernelPointer prepare_op(const Op& op, Signature types) {
     using namespace primitive;
     if constexpr (is_one_of<P, Full, Pointwise, Copy, Reduce>) {
       return std::make_unique<TileKernel>(TileProgram::of(op, types.inputs, types.result));
-    } else if constexpr (is_one_of<P, Input, Constant> || std::is_base_of_v<View, P>) {
+    } else if constexpr (is_one_of<P, Input, Constant, Call, Result> ||
+                         std::is_base_of_v<View, P>) {
       fail<ValueError>("{} has nothing to compute", P::name);
     } else {
       return make_kernel(primitive, types);

@@ -5,6 +5,7 @@
 #include "backend/cpu/simd/loops.h"
 #include "core/arithmetic.h"
 #include "core/parallel.h"
+#include "plait/core/odometer.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -70,16 +71,29 @@ void draw_floats(const primitive::Random& op, const Key& key, std::int64_t bytes
 }  // namespace
 
 KernelPointer make_kernel(const primitive::Random& op, Signature& types) {
-  return kernel_of([op, size = types.result.layout.size(), layout = types.inputs[0]->layout](
-                       Buffers buffers, std::byte*) {
-    const auto* words = reinterpret_cast<const std::uint64_t*>(buffers[0].data) + layout.offset;
-    const Key key{words[0], words[layout.strides[0]]};
-    if (is_kind(op.dtype, Kind::floating))
-      return draw_floats(op, key, size * item_size(op.dtype), buffers[1].data);
+  Layout keys = types.inputs[0]->layout;
+  const std::int64_t step = keys.strides.back();
+  keys.shape.pop_back();
+  return kernel_of([op, keys, step, size = checked_size(op.shape)](Buffers buffers, std::byte*) {
+    const std::int64_t bytes = size * item_size(op.dtype);
     const std::uint64_t range = op.distribution == Distribution::permutation ? size : op.range;
-    (range >> 24 == 0
-         ? draw_integers<1>
-         : draw_integers<2>)(op, key, size, reinterpret_cast<std::uint64_t*>(buffers[1].data));
+    parallel_for(keys.size(), keys.size() * (cycles_per_group + bytes),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   for (Odometer<1> at(keys.shape, {&keys.strides}, begin); begin < end;
+                        ++begin, at.advance()) {
+                     const auto* words = reinterpret_cast<const std::uint64_t*>(buffers[0].data) +
+                                         keys.offset + at.offset();
+                     const Key key{words[0], words[step]};
+                     std::byte* out = buffers[1].data + begin * bytes;
+                     if (is_kind(op.dtype, Kind::floating)) {
+                       draw_floats(op, key, bytes, out);
+                     } else {
+                       (range >> 24 == 0 ? draw_integers<1>
+                                         : draw_integers<2>)(op, key, size,
+                                                             reinterpret_cast<std::uint64_t*>(out));
+                     }
+                   }
+                 });
   });
 }
 

@@ -266,6 +266,7 @@ struct Substitute : Function<2, Kind::real> {
   static constexpr auto name = "substitute";
   static constexpr auto home = Home::internal;
   [[gnu::always_inline]] static auto value(auto /*m*/, auto /*a*/, auto b) { return b; }
+  static auto complex(auto /*a*/, auto b) { return b; }
   static auto derivative(auto /*m*/, auto /*a*/, auto /*b*/, auto /*y*/) {
     return std::tuple{1, 0};
   }

@@ -3,6 +3,7 @@
 // Powers, logarithms, and trigonometric and special functions. traits.h says how a definition is
 // written.
 
+#include "ir/scalar/polygamma.h"
 #include "ir/scalar/traits.h"
 
 namespace plait::scalar {
@@ -232,7 +233,19 @@ struct Lgamma : Elementary<1, 500> {
         },
         x);
   }
-  static auto derivative(auto m, auto /*x*/, auto /*y*/) { return m.unsupported(); }
+  static auto derivative(auto m, auto x, auto /*y*/) { return m.polygamma(0, x); }
+};
+
+/// The derivatives of `Lgamma`. The order is a whole number.
+struct Polygamma : Elementary<2, 2000> {
+  static constexpr auto name = "polygamma";
+  static constexpr auto home = Home::internal;
+  [[gnu::always_inline]] static auto value(auto m, auto order, auto x) {
+    return m.each([](double n, double p) { return polygamma(static_cast<int>(n), p); }, order, x);
+  }
+  static auto derivative(auto m, auto order, auto x, auto /*y*/) {
+    return std::tuple{0, m.polygamma(order + 1, x)};
+  }
 };
 
 struct Sigmoid : Elementary<1, 14> {
@@ -244,6 +257,6 @@ struct Sigmoid : Elementary<1, 14> {
 
 using Elementaries = std::tuple<Pow, Sqrt, Hypot, Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp,
                                 Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh,
-                                Acosh, Atanh, Erf, Lgamma, Sigmoid>;
+                                Acosh, Atanh, Erf, Lgamma, Polygamma, Sigmoid>;
 
 }  // namespace plait::scalar

@@ -1,4 +1,4 @@
-#include "ops/derivative_rules.h"
+// The reverse-mode rule of each primitive.
 
 #include <bit>
 
@@ -6,6 +6,7 @@
 #include "ops/apply.h"
 #include "ops/formula.h"
 #include "ops/indexing.h"
+#include "ops/partials.h"
 #include "ops/promotion.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/matmul.h"
@@ -18,12 +19,13 @@ namespace {
 
 using namespace primitive;
 
-const ArrayType& input_type(const Pullback& c) { return c.input_types[c.input]; }
+/// A point, the input whose gradient is wanted, and the gradient of the result.
+struct Pullback : Point {
+  std::size_t input;
+  const Array& gradient;
+};
 
-[[noreturn]] void fail_no_rule(std::string_view op) {
-  fail<UnsupportedError>(
-      "backward: there is no gradient through {}. Use stop_gradient if none is needed", op);
-}
+const ArrayType& input_type(const Pullback& c) { return c.input_types[c.input]; }
 
 /// The transpose of broadcasting to the shape of `x`.
 Array sum_to(const Array& x, const Shape& shape) {
@@ -44,27 +46,11 @@ Array placed_in_zeros(const Array& values, const Layout& region, const ArrayType
       input.shape());
 }
 
-// Ops with no floating input, or no floating result, are never recorded.
-template <class P>
-requires(std::is_same_v<P, Input> || std::is_same_v<P, Constant> || std::is_same_v<P, Full> ||
-         std::is_same_v<P, Iota> || std::is_same_v<P, ArgReduce> || std::is_same_v<P, Random>) Array
-    rule(const P&, const Pullback&) {
-  return {};
-}
+Array rule(const NeverDerived auto&, const Pullback&) { return {}; }
 
 Array rule(const Pointwise& op, const Pullback& c) {
-  const Formula& partial = partial_derivative(op.function, c.input);
-  const Shape& shape = input_type(c).shape();
-  if (partial.term == Formula::Term::unsupported) fail_no_rule(info(op.function).name);
-  if (partial.term == Formula::Term::number) {
-    const Array total = sum_to(c.gradient, shape);
-    return partial.number == 1   ? total
-           : partial.number == 0 ? zeros_like(total)
-                                 : total * partial.number;
-  }
-  const Array factor = partial.evaluate(c.values, c.gradient);
-  return sum_to(factor.dtype() == bool_ ? where(factor, c.gradient, 0) : c.gradient * factor,
-                shape);
+  const Array terms = through_function(op.function, c.input, c, Direction::reverse, c.gradient);
+  return terms.is_null() ? terms : sum_to(terms, input_type(c).shape());
 }
 
 Array rule(const Copy&, const Pullback& c) {
@@ -82,8 +68,7 @@ Array rule(const Broadcast&, const Pullback& c) {
 }
 
 template <class P>
-requires(std::is_same_v<P, primitive::Slice> || std::is_same_v<P, Diagonal>) Array
-    rule(const P& op, const Pullback& c) {
+requires is_one_of<P, primitive::Slice, Diagonal> Array rule(const P& op, const Pullback& c) {
   const ArrayType dense{float32, cpu, Layout::row_major(input_type(c).shape())};
   const ArrayType* input = &dense;
   return placed_in_zeros(c.gradient, infer_type(op, {&input, 1}).layout, input_type(c));
@@ -138,47 +123,32 @@ Array rule(const Sort& op, const Pullback& c) {
   return added_into_zeros(c.gradient, order, op.axis, input_type(c));
 }
 
-Array reversed(const Array& x, int axis) { return slice_axis(x, axis, {.step = -1}); }
-
-/// For each element, the product of those before it. Dividing would fail at a zero.
-Array products_before(const Array& x, int axis) {
-  return slice_axis(cumulative_prod(x, axis, {}, true), axis, {0, -1});
-}
-
 Array rule(const Scan& op, const Pullback& c) {
   const DType dtype = input_type(c).dtype;
   if (op.combine == function_of<scalar::Add>)
     return astype(reversed(apply(op, reversed(c.gradient, op.axis)), op.axis), dtype, false);
-  // h[i] = g[i] + x[i + 1] h[i + 1], solved by doubling the reach of each term.
-  const Array x = astype(c.values[0], op.dtype, false);
-  const auto ahead = [&](const Array& y, std::int64_t steps) {
-    return concat({slice_axis(y, op.axis, {steps}), zeros_like(slice_axis(y, op.axis, {0, steps}))},
-                  op.axis);
-  };
-  Array h = c.gradient;
-  Array factor = ahead(x, 1);
-  for (std::int64_t reach = 1; reach < x.shape(op.axis); reach *= 2) {
-    h = h + factor * ahead(h, reach);
-    factor = factor * ahead(factor, reach);
-  }
-  return astype(products_before(x, op.axis) * h, dtype, false);
+  // h[i] = g[i] + x[i + 1] h[i + 1], and the gradient is h times the products before.
+  const Array x = conjugated(astype(c.values[0], op.dtype, false));
+  const Array next =
+      concat({slice_axis(x, op.axis, {1}), zeros_like(slice_axis(x, op.axis, {0, 1}))}, op.axis);
+  const Array h =
+      linear_recurrence(reversed(c.gradient, op.axis), reversed(next, op.axis), op.axis);
+  return astype(products_before(x, op.axis) * reversed(h, op.axis), dtype, false);
 }
 
 Array rule(const Reduce& op, const Pullback& c) {
   const Array gradient = astype(c.gradient, input_type(c).dtype, false);
   if (op.combine == function_of<scalar::Add>) return broadcast_to(gradient, input_type(c).shape());
   const Array& x = c.values[0];
-  if (op.combine == function_of<scalar::Multiply>) {
-    const int axis = std::countr_zero(op.axes);
-    return gradient * products_before(x, axis) *
-           reversed(products_before(reversed(x, axis), axis), axis);
-  }
-  const Array is_extreme = x == c.values[result_value];
-  const Array ties = apply(Reduce{function_of<scalar::Add>, op.axes, op.dtype}, is_extreme);
+  if (op.combine == function_of<scalar::Multiply>)
+    return gradient * conjugated(products_of_others(x, std::countr_zero(op.axes)));
+  const auto [is_extreme, ties] = extremes(op, c);
   return where(is_extreme, astype(c.gradient / ties, x.dtype(), false), 0);
 }
 
-Array rule(const External& op, const Pullback&) { fail_no_rule(op.routine->name); }
+Array rule(const External& op, const Pullback& c) {
+  return conjugated(apply(op, conjugated(c.gradient)));
+}
 
 Array rule(const Matmul&, const Pullback& c) {
   const Array other = matrix_transpose(c.values[1 - c.input]);
@@ -212,9 +182,12 @@ Array rule(const Pool& op, const Pullback& c) {
 
 }  // namespace
 
-unsigned needed_values(const Op& op, std::size_t input) {
-  if (const auto* pointwise = op.get_if<Pointwise>())
+unsigned needed_values(const Op& op, std::size_t input, DType input_dtype) {
+  if (const auto* pointwise = op.get_if<Pointwise>()) {
+    if (pointwise->function == function_of<scalar::Sign> && is_kind(input_dtype, Kind::complex))
+      return 1;
     return partial_derivative(pointwise->function, input).variables();
+  }
   if (const auto* reduce = op.get_if<Reduce>()) {
     return reduce->combine == function_of<scalar::Add> ? 0 : 1 | 1U << result_value;
   }
@@ -226,11 +199,8 @@ unsigned needed_values(const Op& op, std::size_t input) {
   return op.is<Gather>() || op.is<Pool>() ? 1U << 1 : 0;
 }
 
-Array pull_back(const Op& op, const Pullback& context) {
-  if (is_kind(context.gradient.dtype(), Kind::complex) ||
-      is_kind(input_type(context).dtype, Kind::complex))
-    fail_no_rule("complex numbers");
-  return op.visit([&](const auto& primitive) { return rule(primitive, context); });
+Array pull_back(const Op& op, const Point& at, std::size_t input, const Array& gradient) {
+  return op.visit([&](const auto& primitive) { return rule(primitive, {at, input, gradient}); });
 }
 
 }  // namespace plait

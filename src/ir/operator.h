@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/backend.h"
+
+namespace plait {
+
+using Arrays = std::vector<Array>;
+
+/// Which way a derivative goes: from the inputs' tangents to the results', or from the results'
+/// gradients to the inputs'.
+enum class Direction : std::uint8_t { forward, reverse };
+
+/// An op with several results and rules of its own, such as a loop. In a graph it is a
+/// `primitive::Call`, followed at once by a `primitive::Result` for each result. It never changes.
+class Operator {
+ public:
+  struct Derivative {
+    Direction direction;
+    /// Only those that the operator asked to have saved are set.
+    const Arrays& inputs;
+    const Arrays& results;
+    /// The tangents or gradients that come in. A null one is zero.
+    const Arrays& seeds;
+    const std::vector<bool>& is_tracked;
+    /// The `BackpropId::origin` of the id that it is taken on.
+    std::uint64_t origin;
+  };
+
+  virtual ~Operator() = default;
+
+  /// The results for arrays that have elements, op by op.
+  virtual Arrays evaluate(const Arrays& inputs) const = 0;
+  /// A kernel whose buffers are the inputs and then the wanted results. It is not asked for if the
+  /// operator `passes_on`.
+  virtual std::unique_ptr<Kernel> prepare(InputTypes inputs,
+                                          const std::vector<bool>& is_wanted) const = 0;
+  virtual Arrays derive(const Derivative& derivative) const = 0;
+  /// The results for `lanes` calls at once. A batched array has them on a new first axis.
+  virtual Arrays batch(const Arrays& inputs, const std::vector<bool>& is_batched,
+                       std::int64_t lanes) const = 0;
+
+  std::string name;
+  /// They are dense.
+  std::vector<ArrayType> result_types;
+  /// Whether the results are the last inputs, and only their derivatives differ.
+  bool passes_on = false;
+  /// `derive` reads this many of the first inputs, and of the last results.
+  std::size_t saved_inputs = 0;
+  std::size_t saved_results = 0;
+};
+
+}  // namespace plait

@@ -1,0 +1,27 @@
+#include "transforms/arrays.h"
+
+#include "core/element.h"
+#include "plait/ops/creation.h"
+
+namespace plait {
+
+Array conformed(const Array& x, const Array& example) {
+  if (x.is_null()) return zeros(example.shape(), example.dtype(), example.device());
+  const Array cast = astype(x, example.dtype(), false);
+  return cast.shape() == example.shape() ? cast : broadcast_to(cast, example.shape());
+}
+
+std::optional<Array> common_example(const Array& a, const Array& b, bool may_be_batched) {
+  if (a.is_null() || b.is_null()) return example_of(a.is_null() ? b : a);
+  if (a.shape() != b.shape() && !may_be_batched) return std::nullopt;
+  const auto yields = [](const Array& x, const Array& other) {
+    return x.body().is_weak && kind_rank(x.dtype()) <= kind_rank(other.dtype());
+  };
+  if (a.dtype() != b.dtype() && !yields(a, b) && !yields(b, a)) return std::nullopt;
+  Array common = example_of(a.ndim() < b.ndim() ? b : a);
+  common.body().type.dtype = (yields(a, b) ? b : a).dtype();
+  common.body().is_weak = a.body().is_weak && b.body().is_weak;
+  return common;
+}
+
+}  // namespace plait

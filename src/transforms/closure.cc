@@ -1,0 +1,127 @@
+#include "transforms/closure.h"
+
+#include "core/fail.h"
+#include "ops/apply.h"
+#include "ops/batching_rules.h"
+#include "ops/tracer.h"
+#include "plait/transforms/compile.h"
+
+namespace plait {
+
+Closure::Closure(std::string_view name, const Arrays& examples, ArraysFunction f) {
+  Tracer tracer;
+  Arrays arguments;
+  for (const Array& example : examples) {
+    const Array placeholder =
+        tracer.add_placeholder(example.is_null() ? ArrayType() : example.type());
+    placeholder.body().is_weak =
+        !example.is_null() && example.body().is_weak && example.dtype() == float64;
+    arguments.push_back(example.is_null() ? example : placeholder);
+  }
+  Arrays outputs = f(arguments);
+  if (!tracer.gradient_uses().empty()) {
+    fail<GradientError>(
+        "{}: its function cannot read or change the `grad` of an array outside it. Use the "
+        "transform `grad` there",
+        name);
+  }
+  results = examples_of(outputs);
+  std::erase_if(outputs, std::mem_fn(&Array::is_null));
+  graph = tracer.finish(outputs);
+  for (const Tracer::Input& input : std::span(tracer.inputs()).subspan(examples.size()))
+    captured.push_back(input.source);
+}
+
+Arrays Closure::replay(std::span<const Array> inputs, Lanes lanes) const {
+  return with_nulls(plait::replay(graph, inputs, lanes));
+}
+
+Arrays Closure::with_nulls(Arrays outputs) const {
+  Parts values(std::move(outputs));
+  Arrays found;
+  for (const Array& example : results) found.push_back(example.is_null() ? example : values.next());
+  return joined(found, values.rest());
+}
+
+ir::Graph closed_graph(const Arrays& examples, ArraysFunction f) {
+  return Closure("", examples, f).graph;
+}
+
+Plan plan_for(const ir::Graph& graph, const std::vector<ArrayType>& inputs,
+              const std::vector<bool>& is_wanted) {
+  const Tracer::Pause pause;
+  Arrays examples;
+  for (const ArrayType& type : inputs) examples.push_back(make_array(type, {}));
+  return Plan(closed_graph(examples, [&](const Arrays& arguments) {
+    Arrays wanted;
+    for (std::size_t i = 0; const Array& output : replay(graph, arguments)) {
+      if (is_wanted[i++]) wanted.push_back(copy(output));
+    }
+    return wanted;
+  }));
+}
+
+void check_unaliased(std::string_view name, const Arrays& inputs, std::size_t written) {
+  const auto root = [](const Array& x) {
+    return (x.body().base ? x.body().base : x.handle()).get();
+  };
+  const Array target = adopted(inputs[written]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (i == written || inputs[i].is_null()) continue;
+    const Array other = adopted(inputs[i]);
+    if (target.is_traced() ? root(target) == root(other) : may_overlap(target, other)) {
+      fail<ValueError>(
+          "{}: its function writes to a {} array that it also reaches through another view. Take "
+          "the views inside the function",
+          name, target.type());
+    }
+  }
+}
+
+Arrays as_one_plan(FunctionRef<Arrays()> f) {
+  if (is_tracing()) return f();
+  Arrays examples;
+  const auto body = [&](const Tuple&) {
+    const Arrays results = f();
+    examples = examples_of(results);
+    return to_value(results);
+  };
+  auto results = from_value<Arrays>(PlanCache().call(body, Tuple("tuple", {})));
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].is_null()) results[i].body().is_weak = examples[i].body().is_weak;
+  }
+  return results;
+}
+
+Arrays map_lanes(const Arrays& arguments, const std::vector<bool>& is_batched, std::int64_t lanes,
+                 ArraysFunction f, std::vector<bool>* varies) {
+  Arrays examples;
+  for (const Array& x : arguments)
+    examples.push_back(example_of(x, is_batched[examples.size()] ? 1 : 0));
+  const Closure closure("vmap", examples, f);
+  const Arrays inputs = joined(arguments, closure.captured);
+  Parts values(closure.replay(inputs, lanes));
+
+  Arrays results;
+  for (const Array& example : closure.results) {
+    const Array value = values.next();
+    const bool is_whole = value.is_null() || value.ndim() > example.ndim();
+    if (varies) varies->push_back(is_whole);
+    results.push_back(is_whole ? value : copy(with_lanes(value, example.ndim(), lanes)));
+  }
+  for (const ir::Graph::Write& write : closure.graph.writes) {
+    const Array value = values.next();
+    check_unaliased("vmap", inputs, write.input);
+    if (value.ndim() > inputs[write.input].ndim()) {
+      fail<ValueError>(
+          "vmap: its lanes write different values to one {} array. Return them, or map over that "
+          "array too. "
+          "A branch or a loop that goes by lane needs explicit random keys",
+          inputs[write.input].type());
+    }
+    write_back(closure.graph, write, inputs[write.input], value);
+  }
+  return results;
+}
+
+}  // namespace plait
