@@ -35,6 +35,23 @@ auto without_gil(const F& f) {
 using Arrays = nb::typed<nb::tuple, Array, nb::ellipsis>;
 Arrays to_tuple(std::vector<Array> arrays);
 
+using ArrayDict = nb::typed<nb::dict, nb::str, Array>;
+using ObjectDict = nb::typed<nb::dict, nb::str, nb::any>;
+NamedArrays from_dict(const nb::dict& items);
+ArrayDict to_dict(const NamedArrays& arrays);
+
+template <class T>
+void bind_state_dict(nb::class_<T>& bound) {
+  bound
+      .def(
+          "state_dict", [](const T& self) { return to_dict(self.state_dict()); },
+          "The arrays of its state themselves, and not copies.")
+      .def(
+          "load_state_dict",
+          [](const T& self, const ObjectDict& state) { self.load_state_dict(from_dict(state)); },
+          "state_dict"_a);
+}
+
 /// Makes a named tuple class in a module, and gives the function that fills one.
 class NamedResult {
  public:
@@ -60,7 +77,9 @@ void bind_random(nb::module_& m);
 void bind_runtime(nb::module_& m);
 void bind_gradients(nb::module_& m, nb::class_<Array>& array);
 void bind_transforms(nb::module_& m);
-void bind_networks(nb::module_& nn, nb::module_& optim);
+void bind_networks(nb::module_& nn, nb::module_& init);
+void bind_optim(nb::module_& m);
+void bind_checkpoints(nb::module_& m, nb::module_& data);
 void bind_files(nb::module_& m, nb::module_& onnx);
 
 /// The slots through which the operators of `Array` skip nanobind's dispatch.

@@ -8,24 +8,6 @@ namespace plait::python {
 namespace {
 
 using Path = std::filesystem::path;
-using ArrayDict = nb::typed<nb::dict, nb::str, Array>;
-using ObjectDict = nb::typed<nb::dict, nb::str, nb::any>;
-
-NamedArrays from_dict(const nb::dict& items) {
-  NamedArrays arrays;
-  arrays.reserve(items.size());
-  for (const auto [name, value] : items) {
-    if (!nb::isinstance<nb::str>(name)) throw TypeError("the names of arrays must be strings");
-    arrays.emplace_back(nb::cast<std::string>(name), to_array(value));
-  }
-  return arrays;
-}
-
-ArrayDict to_dict(const NamedArrays& arrays) {
-  nb::dict items;
-  for (const auto& [name, array] : arrays) items[nb::cast(name)] = array;
-  return items;
-}
 
 nb::object shape_of(const onnx::TensorInfo& info) {
   if (!info.shape) return nb::none();
@@ -61,6 +43,22 @@ void bind_onnx(nb::module_& m) {
 }
 
 }  // namespace
+
+NamedArrays from_dict(const nb::dict& items) {
+  NamedArrays arrays;
+  arrays.reserve(items.size());
+  for (const auto [name, value] : items) {
+    if (!nb::isinstance<nb::str>(name)) throw TypeError("the names of arrays must be strings");
+    arrays.emplace_back(nb::cast<std::string>(name), to_array(value));
+  }
+  return arrays;
+}
+
+ArrayDict to_dict(const NamedArrays& arrays) {
+  nb::dict items;
+  for (const auto& [name, array] : arrays) items[nb::cast(name)] = array;
+  return items;
+}
 
 void bind_files(nb::module_& m, nb::module_& onnx) {
   m.def(

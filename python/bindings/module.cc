@@ -28,6 +28,8 @@ NB_MODULE(_core, m) {
   using namespace plait::python;
   // Compiled functions sit in reference cycles, which outlive the interpreter's last collection.
   nb::set_leak_warnings(false);
+  nb::module_ data = m.def_submodule("_data");
+  nb::module_ init = m.def_submodule("_init");
   nb::module_ fft = m.def_submodule("_fft");
   nb::module_ linalg = m.def_submodule("_linalg");
   nb::module_ nn = m.def_submodule("_nn");
@@ -50,6 +52,8 @@ NB_MODULE(_core, m) {
   bind_runtime(m);
   bind_gradients(m, array);
   bind_transforms(m);
-  bind_networks(nn, optim);
+  bind_networks(nn, init);
+  bind_optim(optim);
+  bind_checkpoints(m, data);
   bind_files(m, onnx);
 }

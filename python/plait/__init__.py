@@ -5,6 +5,7 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from plait import data as data
 from plait import fft as fft
 from plait import linalg as linalg
 from plait import nn as nn

@@ -43,7 +43,8 @@ void save(const fs::path& path, const NamedArrays& arrays) {
     if (path.extension() != ".npz" && !is_safetensors(path))
       fail<ValueError>("named arrays are saved to a file that ends in .npz or .safetensors");
     io::write_atomically(path, [&](const fs::path& partial) {
-      (is_safetensors(path) ? io::write_safetensors : io::write_npz)(partial, arrays);
+      is_safetensors(path) ? io::write_safetensors(partial, arrays)
+                           : io::write_npz(partial, arrays);
     });
   });
 }

@@ -63,17 +63,27 @@ std::vector<Entry> read_header(std::string_view header) try {
   fail<FormatError>("its header is damaged: {}", error.what());
 }
 
-}  // namespace
-
-NamedArrays decode_safetensors(std::string_view file) {
+/// Leaves the data in `file`.
+std::string_view take_header(std::string_view& file) {
   std::uint64_t length = 0;
   std::memcpy(&length, take(file, sizeof length, "header").data(), sizeof length);
   if (length > max_header_bytes)
     fail<FormatError>("it is not a safetensors file: its header would have {} bytes", length);
+  return take(file, length, "header");
+}
 
+}  // namespace
+
+Metadata safetensors_metadata(std::string_view file) try {
+  return json::parse(take_header(file)).value(std::string(metadata_key), Metadata());
+} catch (const json::exception& error) {
+  fail<FormatError>("its header is damaged: {}", error.what());
+}
+
+NamedArrays decode_safetensors(std::string_view file) {
   NamedArrays arrays;
   std::uint64_t offset = 0;
-  for (const Entry& entry : read_header(take(file, length, "header"))) {
+  for (const Entry& entry : read_header(take_header(file))) {
     // The data must have no holes or overlaps, so a small file cannot ask for much memory.
     const std::uint64_t bytes = checked_size(entry.shape) * item_size(entry.dtype);
     if (entry.begin != offset || entry.end != offset + bytes)
@@ -87,13 +97,15 @@ NamedArrays decode_safetensors(std::string_view file) {
   return arrays;
 }
 
-void write_safetensors(const std::filesystem::path& path, const NamedArrays& arrays) {
+void write_safetensors(const std::filesystem::path& path, const NamedArrays& arrays,
+                       const Metadata& metadata) {
   // The widest elements go first, so that every array is aligned for readers that map the file.
   NamedArrays sorted = arrays;
   std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
     return a.second.itemsize() > b.second.itemsize();
   });
   json header = json::object();
+  if (!metadata.empty()) header[std::string(metadata_key)] = metadata;
   std::vector<RowMajorBytes> contents;
   std::uint64_t offset = 0;
   for (const auto& [name, array] : sorted) {

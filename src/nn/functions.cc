@@ -1,74 +1,51 @@
+// The functions of layers, but for norms and attention.
+
 #include "plait/nn/functions.h"
 
-#include <numbers>
-
 #include "core/axes.h"
-#include "ops/promotion.h"
+#include "nn/wide.h"
+#include "ops/indexing.h"
 #include "plait/ops/gradients.h"
 #include "plait/ops/matmul.h"
-#include "plait/ops/movement.h"
+#include "plait/ops/operators.h"
+#include "plait/ops/random.h"
 #include "plait/ops/reduction.h"
-#include "transforms/composite.h"
+#include "plait/routines/structure.h"
 
 namespace plait::nn {
 namespace {
 
-/// Moves the greatest element to 0, where `exp` cannot overflow. Softmax does not depend on the
-/// shift.
-Array shifted(const Array& x, int axis) {
-  return x.size() == 0 ? x : x - stop_gradient(max(x, axis, keepdims));
-}
-
-/// A composite that computes a narrow float in float32, and rounds to it once.
-template <class Body, class... Args>
-Array in_wide_floats(const char* name, Body, const Array& x, const Args&... arguments) {
-  return composite(
+/// Pooling is separable, so it goes one axis at a time.
+template <Array (*Reduce)(const Array&, const Axes&, bool)>
+Array adaptive_pool(const char* name, const Array& x, const Dims& output_size) {
+  const std::int64_t rank = x.ndim() - 2;
+  if (rank < 1 || (output_size.size() != 1 && std::ssize(output_size) != rank) ||
+      std::ranges::min(output_size) < 1)
+    fail<ShapeError>("{}: cannot pool (batch, channels, space...) of {} to {}", name, x.shape(),
+                     output_size);
+  return in_wide_floats(
       name,
-      [](const Array& narrow, const Args&... rest) {
-        const DType wide = widened(narrow.dtype());
-        const Array result = Body()(astype(narrow, wide, false), rest...);
-        return wide == narrow.dtype() ? result : astype(result, narrow.dtype());
+      [](Array x, const std::vector<std::int64_t>& sizes) {
+        for (int axis = x.ndim() - 1; axis >= 2; --axis) {
+          const std::int64_t length = x.shape(axis);
+          const std::int64_t count = sizes[(axis - 2) % sizes.size()];
+          std::vector<Array> windows;
+          for (std::int64_t i = 0; i < count; ++i)
+            windows.push_back(Reduce(
+                slice_axis(x, axis, {i * length / count, ((i + 1) * length + count - 1) / count}),
+                axis, keepdims));
+          x = count == 1 ? windows[0] : concat(windows, axis);
+        }
+        return x;
       },
-      x, arguments...);
+      x, std::vector(output_size.begin(), output_size.end()));
 }
 
 }  // namespace
 
-Array gelu(const Array& x, const std::string& approximate) {
-  using std::numbers::sqrt2;
-  if (approximate == "none") {
-    return in_wide_floats(
-        "gelu", [](const Array& x) { return x * (0.5 + 0.5 * erf(x * (1 / sqrt2))); }, x);
-  }
-  if (approximate != "tanh")
-    fail<ValueError>(R"(gelu: approximate must be "none" or "tanh", got "{}")", approximate);
-  return in_wide_floats(
-      "gelu",
-      [](const Array& x) {
-        constexpr double scale = sqrt2 * std::numbers::inv_sqrtpi;
-        return x * (0.5 + 0.5 * tanh(x * (scale + 0.044715 * scale * square(x))));
-      },
-      x);
-}
-
-Array softmax(const Array& x, int axis) {
-  return in_wide_floats(
-      "softmax",
-      [](const Array& x, int axis) {
-        const Array e = exp(shifted(x, axis));
-        return e * (1 / sum(e, axis, keepdims));
-      },
-      x, normalize_axis("softmax", axis, x.ndim()));
-}
-
-Array log_softmax(const Array& x, int axis) {
-  return in_wide_floats(
-      "log_softmax",
-      [](const Array& x, int axis) {
-        const Array z = shifted(x, axis);
-        return z - log(sum(exp(z), axis, keepdims));
-      },
-      x, normalize_axis("log_softmax", axis, x.ndim()));
+Array as_labels(std::string_view op, const Array& labels, std::int64_t count) {
+  const Array indices = as_indices(op, labels);
+  return where(indices < 0, indices - count, indices);
 }
 
 Array linear(const Array& x, const Array& weight, const Array& bias) {
@@ -81,62 +58,51 @@ Array linear(const Array& x, const Array& weight, const Array& bias) {
   return bias.is_null() ? product : product + bias;
 }
 
-Array layer_norm(const Array& x, const Array& weight, const Array& bias, int axis, double eps) {
-  return in_wide_floats(
-      "layer_norm",
-      [](const Array& x, const Array& weight, const Array& bias, int axis, double eps) {
-        const Dims all = all_axes(x.ndim());
-        const Dims axes(all.begin() + axis, all.end());
-        const Array centred = x - mean(x, axes, keepdims);
-        Array y = centred * (1 / sqrt(mean(square(centred), axes, keepdims) + eps));
-        if (!weight.is_null()) y = y * weight;
-        return bias.is_null() ? y : y + bias;
+Array embedding(const Array& indices, const Array& weight,
+                std::optional<std::int64_t> padding_idx) {
+  if (weight.ndim() != 2)
+    fail<ShapeError>("embedding: needs a weight of (count, size), got {}", weight.shape());
+  const std::int64_t count = weight.shape(0);
+  if (padding_idx && (*padding_idx < -count || *padding_idx >= count))
+    fail<IndexError>("embedding: padding_idx {} is out of range for {} rows", *padding_idx, count);
+  return composite(
+      "embedding",
+      [](const Array& indices, const Array& weight, std::optional<std::int64_t> padding) {
+        const Array labels = as_labels("embedding", indices, weight.shape(0));
+        const Array rows = take(weight, labels, 0);
+        return padding ? where(expand_dims(labels == *padding, -1), stop_gradient(rows), rows)
+                       : rows;
       },
-      x, weight, bias, normalize_axis("layer_norm", axis, x.ndim()), eps);
+      indices, weight, padding_idx ? std::optional((*padding_idx + count) % count) : padding_idx);
 }
 
-Array batch_norm(const Array& x, const Array& running_mean, const Array& running_var,
-                 const Array& weight, const Array& bias, double eps) {
-  if (x.ndim() < 2)
-    fail<ShapeError>("batch_norm: needs a shape of (batch, channels, ...), got {}", x.shape());
-  return in_wide_floats(
-      "batch_norm",
-      [](const Array& x, const Array& mean, const Array& variance, const Array& weight,
-         const Array& bias, double eps) {
-        const auto by_channel = [&](const Array& values) {
-          Shape shape{x.shape(1)};
-          if (values.shape() != shape)
-            fail<ShapeError>("needs one value for each channel of {}, got {}", x.shape(),
-                             values.shape());
-          shape.resize(x.ndim() - 1, 1);
-          return reshape(values, shape);
-        };
-        const Array deviation = sqrt(by_channel(variance) + eps);
-        const Array y = (x - by_channel(mean)) *
-                        (weight.is_null() ? 1 / deviation : by_channel(weight) / deviation);
-        return bias.is_null() ? y : y + by_channel(bias);
+Array one_hot(const Array& indices, std::int64_t num_classes) {
+  return composite(
+      "one_hot",
+      [](const Array& indices, std::int64_t count) {
+        const Array classes = arange(count, {}, 1, int64, indices.device());
+        return astype(
+            expand_dims(take(classes, as_labels("one_hot", indices, count)), -1) == classes, int64);
       },
-      x, running_mean, running_var, weight, bias, eps);
+      indices, num_classes);
 }
 
-Array cross_entropy(const Array& logits, const Array& labels) {
-  Shape expected = logits.shape();
-  if (logits.ndim() >= 2) expected.erase(expected.begin() + 1);
-  if (logits.ndim() < 2 || labels.shape() != expected) {
-    fail<ShapeError>("cross_entropy: logits of {} do not fit labels of {}", logits.shape(),
-                     labels.shape());
-  }
+Array dropout(const Array& x, double p, bool training, const Array& key) {
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("dropout: p must be from 0 to 1, got {}", p);
+  if (!training || p == 0) return x;
   return in_wide_floats(
-      "cross_entropy",
-      [](const Array& logits, const Array& labels) {
-        // An index may count from the end, but a label may not: move the negative ones out of
-        // range.
-        const Array wide =
-            is_kind(labels.dtype(), Kind::integer) ? astype(labels, int64, false) : labels;
-        const Array classes = where(wide < 0, wide - logits.shape(1), wide);
-        return -mean(take_along_axis(log_softmax(logits, 1), expand_dims(classes, 1), 1));
+      "dropout",
+      [](const Array& x, const Array& draws, const Array& p) {
+        return where(draws < p, 0, x * where(p == 1, 0, 1 / (1 - p)));
       },
-      logits, labels);
+      x, random::uniform(x.shape(), 0, 1, float32, key), float_argument(p));
+}
+
+Array adaptive_avg_pool(const Array& x, const Dims& output_size) {
+  return adaptive_pool<mean>("adaptive_avg_pool", x, output_size);
+}
+Array adaptive_max_pool(const Array& x, const Dims& output_size) {
+  return adaptive_pool<max>("adaptive_max_pool", x, output_size);
 }
 
 }  // namespace plait::nn

@@ -6,6 +6,7 @@
 #include "plait/nn/functions.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/movement.h"
+#include "plait/ops/operators.h"
 #include "plait/ops/reduction.h"
 #include "plait/routines/manipulation.h"
 

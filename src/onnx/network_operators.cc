@@ -7,6 +7,7 @@
 #include "plait/ops/creation.h"
 #include "plait/ops/matmul.h"
 #include "plait/ops/movement.h"
+#include "plait/ops/operators.h"
 #include "plait/ops/reduction.h"
 
 namespace plait::onnx {
@@ -97,9 +98,9 @@ Results softmax(const Call& call) {
 Results batch_normalization(const Call& call) {
   if (call.integer("training_mode", 0) != 0)
     fail<UnsupportedError>("training mode is not supported");
-  return astype(
-      nn::batch_norm(call[0], call[3], call[4], call[1], call[2], call.get("epsilon", 1e-5F)),
-      call[0].dtype(), false);
+  return astype(nn::batch_norm(call[0], call[3], call[4], call[1], call[2],
+                               {.eps = call.get("epsilon", 1e-5F)}),
+                call[0].dtype(), false);
 }
 
 Results layer_normalization(const Call& call) {

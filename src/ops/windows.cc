@@ -41,6 +41,33 @@ Window window_over(std::string_view op, const Shape& image, const Dims& sizes, c
   return window;
 }
 
+Window conv_window(std::string_view op, const Array& x, const Array& weight,
+                   const ConvOptions& options) {
+  Window window = window_over(op, x.shape(), {weight.shape().begin() + 2, weight.shape().end()},
+                              options.stride, options.padding, options.dilation);
+  for (WindowAxis& axis : window) {
+    if (!options.pads_to_same) continue;
+    if (axis.stride != 1 || axis.extent() > max_setting)
+      fail<ValueError>("{}: only with strides of 1 can it pad to the same size", op);
+    axis.pad_before = static_cast<std::int32_t>((axis.extent() - 1) / 2);
+    axis.pad_after = static_cast<std::int32_t>(axis.extent() / 2);
+  }
+  return window;
+}
+
+Array convolved(std::string_view name, const primitive::Convolution& op, const Array& a,
+                const Array& b, const Array& bias) {
+  const DType dtype = promote_types(a.dtype(), b.dtype());
+  Array result = astype(
+      apply(op, astype(a, widened(dtype), false), astype(b, widened(dtype), false)), dtype, false);
+  if (bias.is_null()) return result;
+  Shape channels{op.shape[1]};
+  if (bias.shape() != channels)
+    fail<ShapeError>("{}: needs a bias of shape {}, got {}", name, channels, bias.shape());
+  channels.resize(1 + op.window.size(), 1);
+  return result + reshape(bias, channels);
+}
+
 Window pool_window(std::string_view op, const Array& x, const Dims& kernel_size,
                    const PoolOptions& options) {
   if (!is_kind(x.dtype(), Kind::floating))
@@ -88,23 +115,40 @@ Array conv(const Array& x, const Array& weight, const Array& bias, const ConvOpt
     fail<ShapeError>("conv: an input of {} in {} group(s) does not fit a weight of {}", x.shape(),
                      groups, weight.shape());
   }
-  const Window window =
-      window_over("conv", x.shape(), {weight.shape().begin() + 2, weight.shape().end()},
-                  options.stride, options.padding, options.dilation);
-  const DType dtype = promote_types(x.dtype(), weight.dtype());
+  const Window window = conv_window("conv", x, weight, options);
   const primitive::Convolution op{primitive::Convolution::Role::output,
                                   windowed_shape("conv", x.shape(), window, weight.shape(0)),
                                   window, groups};
-  Array result =
-      astype(apply(op, astype(x, widened(dtype), false), astype(weight, widened(dtype), false)),
-             dtype, false);
-  if (bias.is_null()) return result;
+  return convolved("conv", op, x, weight, bias);
+}
 
-  Shape channels{weight.shape(0)};
-  if (bias.shape() != channels)
-    fail<ShapeError>("conv: needs a bias of shape {}, got {}", channels, bias.shape());
-  channels.resize(1 + window.size(), 1);
-  return result + reshape(bias, channels);
+Array conv_transpose(const Array& x, const Array& weight, const Array& bias,
+                     const ConvOptions& options) {
+  constexpr std::string_view name = "conv_transpose";
+  const std::int64_t groups = options.groups;
+  if (x.ndim() < 3 || weight.ndim() != x.ndim() || groups < 1 || x.shape(1) % groups != 0 ||
+      weight.shape(0) != x.shape(1)) {
+    fail<ShapeError>("{}: an input of {} in {} group(s) does not fit a weight of {}", name,
+                     x.shape(), groups, weight.shape());
+  }
+  const Window window = conv_window(name, x, weight, options);
+  const Dims& extras = options.output_padding;
+  if (options.pads_to_same || (extras.size() != 1 && extras.size() != window.size()))
+    fail<ValueError>(
+        "{}: needs padding in numbers, and one output_padding for all axes or for each", name);
+  Shape shape{x.shape(0), weight.shape(1) * groups};
+  for (const WindowAxis& axis : window) {
+    const std::int64_t extra = extras[(shape.size() - 2) % extras.size()];
+    if (extra < 0 || extra >= std::max(axis.stride, axis.dilation))
+      fail<ValueError>("{}: output_padding must be under the stride or the dilation, got {}", name,
+                       extras);
+    shape.push_back((x.shape()[shape.size()] - 1) * axis.stride + axis.extent() - axis.pad_before -
+                    axis.pad_after + extra);
+    if (shape.back() < 1)
+      fail<ShapeError>("{}: its padding leaves nothing of an input of {}", name, x.shape());
+  }
+  return convolved(name, {primitive::Convolution::Role::input, shape, window, groups}, weight, x,
+                   bias);
 }
 
 Array max_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {

@@ -124,6 +124,10 @@ def interpolated(xp, x, knots, values, left):
     return xp.interp(x, xp.sort(knots), values, left)
 
 
+def dropped(x):
+    return pt.nn.dropout(x, 0.5, key=pt.random.key(0))
+
+
 def of_list(function):
     return lambda *arrays, **kwargs: function(list(arrays), **kwargs)
 
@@ -544,6 +548,61 @@ RECORDS = [
             for shape in [(9,), (300, 401)]
             for form in ("none", "tanh")
         ],
+    ),
+    *(record(name, [sample((4, 6))], reference=f) for name, f in references.ACTIVATIONS.items()),
+    *(
+        record(
+            name,
+            [sample(Random((3, 4), 0.1, 0.9), Random((3, 4), 0.1, 2), reduction="none")],
+            reference=lambda x, y, reduction, f=f: f(x, y),
+        )
+        for name, f in references.LOSSES.items()
+    ),
+    record("nll_loss", [sample((9, 3), Random((9,), 0, 3, "int64"), ignore_index=1)]),
+    record("rms_norm", [sample((3, 6), (6,), eps=1e-3)]),
+    record("group_norm", [sample((2, 6, 3), num_groups=2)]),
+    record(
+        "conv_transpose",
+        [
+            sample((2, 3, 5), (3, 4, 3)),
+            sample((2, 3, 5), (3, 4, 3), stride=2, padding=1, output_padding=1),
+        ],
+    ),
+    *(
+        record(
+            f"adaptive_{name}_pool",
+            [sample((2, 3, 7), output_size=n) for n in (1, 3)],
+            reference=partial(references.adaptive_pool, f),
+        )
+        for name, f in [("avg", np.mean), ("max", np.max)]
+    ),
+    record(
+        "scaled_dot_product_attention",
+        [
+            sample((2, 3, 4), (2, 5, 4), (2, 5, 2), is_causal=True),
+            sample((3, 4), (5, 4), (5, 2), (3, 5)),
+        ],
+    ),
+    record(
+        "embedding",
+        [sample((5, 3), Random((2, 4), 0, 5, "int64"))],
+        FLOATS,
+        lambda w, i: w[i],
+        lambda w, i: pt.nn.embedding(i, w),
+        [(sample((5, 3), Random((2,), -1, 0, "int64")), IndexError, "out of range")],
+    ),
+    record(
+        "one_hot",
+        [sample(Random((2, 4), 0, 5, "int64"), num_classes=5)],
+        ("int64",),
+        lambda i, num_classes: np.eye(num_classes, dtype=int)[i],
+    ),
+    record(
+        "dropout",
+        [sample((6, 7))],
+        FLOATS,
+        lambda x: x * np.asarray(dropped(np.ones_like(x))),
+        dropped,
     ),
     record("batch_norm", [sample(IMAGES, (3,), Random((3,), 0.5), (3,), (3,))]),
     record(

@@ -87,3 +87,86 @@ def assigned(x, value, key):
     x = x + 0
     x[key] = value
     return x
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x):
+    return np.log1p(np.exp(x))
+
+
+def elu(x, alpha=1):
+    return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+ACTIVATIONS = {
+    "silu": lambda x: x * sigmoid(x),
+    "mish": lambda x: x * np.tanh(softplus(x)),
+    "leaky_relu": lambda x: np.maximum(x, x / 100),
+    "elu": elu,
+    "selu": lambda x: 1.0507009873554805 * elu(x, 1.6732632423543772),
+    "softplus": softplus,
+    "logsigmoid": lambda x: -softplus(-x),
+    "hardtanh": lambda x: np.clip(x, -1, 1),
+    "relu6": lambda x: np.clip(x, 0, 6),
+    "hardsigmoid": lambda x: np.clip(x + 3, 0, 6) / 6,
+    "hardswish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    "glu": lambda x: x[..., :3] * sigmoid(x[..., 3:]),
+}
+
+
+def huber(x, y):
+    return np.where(np.abs(x - y) < 1, (x - y) ** 2 / 2, np.abs(x - y) - 0.5)
+
+
+def binary_cross_entropy(p, y):
+    return -y * np.log(p) - (1 - y) * np.log(1 - p)
+
+
+# Before they are reduced.
+LOSSES = {
+    "mse_loss": lambda x, y: (x - y) ** 2,
+    "l1_loss": lambda x, y: np.abs(x - y),
+    "huber_loss": huber,
+    "smooth_l1_loss": huber,
+    "binary_cross_entropy": binary_cross_entropy,
+    "binary_cross_entropy_with_logits": lambda x, y: binary_cross_entropy(sigmoid(x), y),
+    "kl_div": lambda x, y: y * (np.log(y) - x),
+}
+
+
+def nll_loss(x, labels, ignore_index):
+    return -x[np.arange(len(x)), labels][labels != ignore_index].mean()
+
+
+def rms_norm(x, weight, eps):
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + eps) * weight
+
+
+def group_norm(x, num_groups):
+    return layer_norm(x.reshape(len(x), num_groups, -1)).reshape(x.shape)
+
+
+def conv_transpose(x, weight, stride=1, padding=0, output_padding=0):
+    """For one spatial axis."""
+    size = weight.shape[2]
+    result = np.zeros((len(x), weight.shape[1], (x.shape[2] - 1) * stride + size + output_padding))
+    for i in range(x.shape[2]):
+        result[..., i * stride : i * stride + size] += np.tensordot(x[..., i], weight, 1)
+    return result[..., padding : result.shape[2] - padding]
+
+
+def adaptive_pool(reduce, x, output_size):
+    """For one spatial axis."""
+    edges = np.arange(output_size + 1) * x.shape[2] / output_size
+    windows = [x[..., math.floor(a) : math.ceil(b)] for a, b in itertools.pairwise(edges)]
+    return np.stack([reduce(window, -1) for window in windows], -1)
+
+
+def scaled_dot_product_attention(q, k, v, bias=0, is_causal=False):
+    scores = q @ k.mT / math.sqrt(q.shape[-1]) + bias
+    hidden = np.triu(np.ones(scores.shape[-2:], bool), 1) & is_causal
+    with np.errstate(divide="ignore"):
+        return softmax(np.where(hidden, -np.inf, scores)) @ v

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -248,13 +249,13 @@ def test_errors(record):
 def test_every_function_has_a_record_or_a_test_of_its_own():
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("*.py"))
     functions = {
-        name
+        f.__name__
         for module in (pt, pt.nn)
-        for name, f in vars(module).items()
+        for f in vars(module).values()
         if type(f) is type(pt.sum)
     }
     unrecorded = functions - {record.name for record in RECORDS}
-    assert {name for name in unrecorded if f"pt.{name}(" not in tests} == set()
+    assert {name for name in unrecorded if not re.search(rf"(pt|nn)\.{name}\(", tests)} == set()
 
 
 @pytest.mark.parametrize("target", pt.simd_targets()[1:])

@@ -14,11 +14,19 @@ struct ConvOptions {
   Dims padding{0};
   Dims dilation{1};
   std::int64_t groups = 1;
+  /// For the transpose alone: how much longer each axis of the result is than it need be.
+  Dims output_padding{0};
+  /// For the convolution alone, with strides of 1: whether to pad so that the size stays.
+  bool pads_to_same = false;
 };
 
 /// Cross-correlation with a weight of shape (output channels, channels / groups, window...).
 PLAIT_API Array conv(const Array& x, const Array& weight, const Array& bias = {},
                      const ConvOptions& options = {});
+
+/// Its transpose, with a weight of shape (channels, output channels / groups, window...).
+PLAIT_API Array conv_transpose(const Array& x, const Array& weight, const Array& bias = {},
+                               const ConvOptions& options = {});
 
 /// As `ConvOptions`, but an empty stride is the window's size.
 struct PoolOptions {

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "plait/core/named_arrays.h"
 #include "plait/core/value.h"
 
 namespace plait {
@@ -124,6 +125,23 @@ struct Convert<std::map<std::string, T>> {
     std::map<std::string, T> items;
     for (std::size_t i = 0; i < fields.size(); i += 2)
       items.emplace(fields[i].get<std::string>(), from_value<T>(fields[i + 1]));
+    return items;
+  }
+};
+
+/// It is a "dict" too, and keeps its order.
+template <>
+struct Convert<NamedArrays> {
+  static Value to(const NamedArrays& items) {
+    std::vector<Value> fields;
+    for (const auto& [name, array] : items) fields.insert(fields.end(), {name, array});
+    return Tuple("dict", fields);
+  }
+  static NamedArrays from(const Value& value) {
+    const auto& fields = value.get<Tuple>();
+    NamedArrays items;
+    for (std::size_t i = 0; i < fields.size(); i += 2)
+      items.emplace_back(fields[i].get<std::string>(), fields[i + 1].get<Array>());
     return items;
   }
 };

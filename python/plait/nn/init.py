@@ -1,0 +1,3 @@
+"""Initialisers. Each fills an array in place, unseen by gradients, and returns it."""
+
+from plait._core._init import *

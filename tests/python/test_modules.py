@@ -1,0 +1,222 @@
+import copy
+import gc
+import weakref
+
+import numpy as np
+import plait as pt
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from plait import nn
+
+either_way = pytest.mark.parametrize("wrap", [lambda f: f, pt.compile], ids=["eager", "compiled"])
+
+
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(5, 4)
+        self.layers = [nn.Linear(4, 4), nn.BatchNorm1d(4)]
+        self.head = nn.Linear(4, 5, bias=False)
+        self.head.weight = self.table.weight
+        self.scale = nn.Parameter(pt.ones(()))
+        self.register_buffer("offset", pt.zeros(5))
+
+    def forward(self, x):
+        return self.head(self.layers[1](self.layers[0](self.table(x)))) * self.scale + self.offset
+
+
+def test_members():
+    model = Tied()
+    names = [
+        "scale",
+        "table.weight",
+        *(f"layers.{i}.{name}" for i in "01" for name in ("weight", "bias")),
+    ]
+    assert [name for name, _ in model.named_parameters()] == names
+    assert {"offset", "head.weight", "layers.1.running_var"} < set(model.state_dict())
+    assert model.parameters()[1] is model.head.weight is model.table.weight
+    assert (model.head.bias, len(model.modules()), len(model.children())) == (None, 6, 3)
+    assert "  head: Linear(\n    weight: (5, 4)\n  )" in repr(model)
+    del model.scale
+    model.layers = None
+    assert list(model.state_dict()) == ["offset", "table.weight", "head.weight"]
+    assert not hasattr(model, "scale")
+
+
+def test_misuse_is_refused():
+    model = Tied()
+    with pytest.raises(TypeError, match=r"Assign an nn\.Parameter"):
+        model.scale = pt.ones(())
+    with pytest.raises(ValueError, match="member of itself"):
+        model.head.owner = model
+
+    class Forgetful(nn.Module):
+        def __init__(self):
+            self.inner = nn.Linear(1, 1)
+
+    with pytest.raises(AttributeError, match="super"):
+        Forgetful()
+
+
+def test_a_module_is_freed():
+    model = Tied()
+    model.layers[0].itself = lambda model=model: model
+    watcher = weakref.ref(model)
+    del model
+    gc.collect()
+    assert watcher() is None
+
+
+def test_ties_survive_loading_copying_and_casting(tmp_path):
+    source, x = Tied(), pt.arange(5)
+    state = source.state_dict()
+    del state["table.weight"]
+    pt.save(tmp_path / "weights.safetensors", state)
+    loaded = Tied()
+    loaded.load_state_dict(pt.load(tmp_path / "weights.safetensors"))
+    for model in (loaded, copy.deepcopy(source), copy.deepcopy(source).to(pt.float64)):
+        assert_allclose(model(x), source(x), rtol=1e-4, atol=1e-5)
+        nn.init.zeros_(model.head.weight)
+        assert (pt.any(model.table.weight).item(), len(model.parameters())) == (False, 6)
+        assert model.table.weight.is_leaf()
+    assert pt.any(source.table.weight)
+
+
+def test_a_load_that_does_not_fit_lists_everything_and_changes_nothing():
+    model, state = Tied(), Tied().state_dict()
+    before = np.array(model.table.weight)
+    del state["scale"], state["offset"]
+    state |= {"extra": pt.ones(1), "layers.0.bias": pt.ones(3), "head.weight": pt.ones((5, 4))}
+    with pytest.raises(ValueError, match="nothing was loaded") as caught:
+        model.load_state_dict(state)
+    assert str(caught.value).splitlines()[1:] == [
+        "  missing: scale, offset",
+        "  unexpected: extra",
+        "  mismatched: layers.0.bias needs float32 (4,) but is float32 (3,), head.weight is tied to table.weight but differs from it",
+    ]
+    assert_array_equal(model.table.weight, before)
+    report = model.load_state_dict({"scale": 3, "extra": 1}, strict=False)
+    assert (float(model.scale), report.unexpected_keys, len(report.missing_keys)) == (
+        3,
+        ["extra"],
+        10,
+    )
+
+
+@either_way
+def test_frozen_weights_stay_as_they_are(wrap):
+    model = Tied()
+    adam = pt.optim.AdamW(model.parameters())
+
+    @wrap
+    def step():
+        adam.zero_grad()
+        nn.cross_entropy(model(pt.arange(5)), pt.arange(5)).backward()
+        adam.step()
+
+    for change, is_frozen in [
+        (model.unfreeze, False),
+        (model.table.freeze, True),
+        (model.unfreeze, False),
+    ]:
+        change()
+        table, scale = np.array(model.head.weight), float(model.scale)
+        step()
+        assert (np.array_equal(model.head.weight, table), float(model.scale) == scale) == (
+            is_frozen,
+            False,
+        )
+        assert ("table.weight" in model.trainable_parameters()) != is_frozen
+
+
+@either_way
+def test_modes_dropout_and_statistics(wrap):
+    model = nn.Sequential(nn.BatchNorm1d(50), nn.Dropout(0.25))
+    x = pt.random.normal((200, 50), 3, 2)
+    forward = wrap(model)
+    first, second = np.asarray(forward(x)), np.asarray(forward(x))
+    assert (first == 0).mean() == pytest.approx(0.25, abs=0.03)
+    assert ((first == 0) != (second == 0)).any()
+    assert first.var() == pytest.approx(4 / 3, rel=0.1)
+    assert_allclose(model[0].running_mean, 0.19 * pt.mean(x, 0), rtol=1e-5)
+
+    @wrap
+    def evaluate(x):
+        model.eval()
+        return model(x)
+
+    for _ in range(2):
+        model.train()
+        assert_allclose(evaluate(x), forward(x), rtol=1e-6)
+        assert (model[1].training, int(model[0].num_batches_tracked)) == (False, 2)
+
+
+@either_way
+def test_per_example_gradients(wrap):
+    model = nn.Sequential(nn.Conv1d(2, 3, 2), pt.tanh, nn.Flatten(0), nn.Linear(9, 4)).to(
+        pt.float64
+    )
+    x, labels = np.random.default_rng(0).normal(size=(5, 2, 4)), pt.asarray([0, 3, 1, 1, 2])
+
+    def loss(parameters, x, label):
+        return nn.cross_entropy(nn.functional_call(model, parameters, x), label)
+
+    gradients = wrap(pt.vmap(pt.grad(loss), (None, 0, 0)))(model.trainable_parameters(), x, labels)
+    nn.cross_entropy(model(x[3]), labels[3]).backward()
+    for name, parameter in model.named_parameters():
+        assert_allclose(gradients[name][3], parameter.grad, rtol=1e-10)
+
+
+@either_way
+def test_a_query_that_sees_no_key(wrap):
+    q, mask = pt.random.normal((3, 4)), pt.asarray([[True, False, True], [False] * 3, [True] * 3])
+    for form in (mask, pt.where(mask, 0.0, -pt.inf)):
+        attend = wrap(lambda q, form=form: nn.scaled_dot_product_attention(q, q, q, form))
+        assert attend(q)[1].tolist() == [0] * 4
+        assert pt.isfinite(pt.grad(lambda q, attend=attend: pt.sum(attend(q)))(q)).all()
+
+
+@either_way
+def test_decoding_with_a_cache(wrap):
+    attention = nn.MultiheadAttention(8, 2, batch_first=True)
+    x, cache = pt.random.normal((3, 7, 8)), attention.make_cache(3, 7)
+    decode = wrap(lambda x: attention(x, x, x, is_causal=True, cache=cache)[0])
+    with pt.no_grad():
+        expected = attention(x, x, x, is_causal=True)[0]
+        for _ in range(2):
+            cache.clear()
+            parts = [decode(part) for part in pt.split(x, [3, 4, 5, 6], 1)]
+            assert_allclose(pt.concat(parts, 1), expected, atol=1e-5)
+        with pytest.raises(IndexError, match="out of range"):
+            decode(x[:, :1])
+    assert int(cache.length) == 7
+    assert len(getattr(decode, "plans", "ab")) == 2
+
+
+@pytest.mark.parametrize(("layer", "cell"), [(nn.LSTM, nn.LSTMCell), (nn.GRU, nn.GRUCell)])
+def test_a_recurrent_layer_is_its_cell_in_a_loop(rng, layer, cell):
+    layer, cell, x = (
+        layer(3, 4).to(pt.float64),
+        cell(3, 4).to(pt.float64),
+        rng.normal(size=(6, 2, 3)),
+    )
+    cell.load_state_dict({name[:-3]: value for name, value in layer.state_dict().items()})
+    state = None
+    for step in x:
+        state = cell(step, state)
+    assert_allclose(layer(x)[0][-1], state[0] if isinstance(state, tuple) else state)
+    pt.check_grads(lambda p, x: nn.functional_call(layer, p, x), (layer.trainable_parameters(), x))
+
+
+def test_initialisers():
+    w = nn.Parameter(pt.empty((40, 100, 2)))
+    for fill, deviation in [
+        (nn.init.xavier_uniform_, (2 / 280) ** 0.5),
+        (nn.init.xavier_normal_, (2 / 280) ** 0.5),
+        (nn.init.kaiming_uniform_, 0.1),
+        (nn.init.kaiming_normal_, 0.1),
+        (nn.init.trunc_normal_, 0.8796),
+    ]:
+        assert float(pt.std(fill(w))) == pytest.approx(deviation, rel=0.05)
+    rows = nn.init.orthogonal_(w).reshape(40, -1)
+    assert_allclose(rows @ rows.T, np.eye(40), atol=1e-6)
