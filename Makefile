@@ -47,7 +47,7 @@ lint: build
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy -p plait
-	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy bench scripts
+	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy bench examples scripts
 	.venv/bin/python scripts/tidy.py $(BUILD)
 
 format: configure

@@ -1,14 +1,17 @@
 """Group C, compiled array programs, and group D, single eager calls."""
 
+import importlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import networks
 import numpy as np
 import training
 from case import Call, Case
+from layers import Layers
 from libraries import Library
 
 Shape = tuple[int, ...]
@@ -109,9 +112,10 @@ def eager_gradients() -> Case:
     """Forward and backward through the small MLP, with no compiler."""
 
     def prepare(system: str, threads: int) -> Callable[[], Call]:
-        layers = training.Layers(xp := Library(system, threads))
-        parameters, batches = training.make_data(layers, [(64, 32), (64, 64), (4, 64)], (32, 32))
-        loss = partial(training.mlp_loss, layers)
+        layers = Layers(xp := Library(system, threads))
+        task = training.Task(networks.mlp_loss, training.dense(32, 64, 64, 4), (32, 32), (32,))
+        parameters, batches = task.make_data(layers)
+        loss = partial(networks.mlp_loss, layers)
 
         def call(i: int) -> Any:
             batch = batches[i % len(batches)]
@@ -119,11 +123,80 @@ def eager_gradients() -> Case:
                 return xp.autograd.grad(
                     loss([p.requires_grad_() for p in parameters], *batch), parameters
                 )[-1]
-            return (layers.jax if xp.name == "jax" else xp).grad(loss)(parameters, *batch)[-1]
+            return layers.transforms.grad(loss)(parameters, *batch)[-1]
 
         return lambda: xp.waiting(call)
 
     return Case("D", "Small MLP, forward and backward", ("torch", "jax"), prepare, 6 * 32 * 6400)
+
+
+def adam_update(size: int) -> Case:
+    """In place, or for JAX into donated arrays."""
+
+    def prepare(system: str, threads: int) -> Callable[[], Call]:
+        xp = Library(system, threads)
+        rng = np.random.default_rng(0)
+        p, g = (xp.array(rng.standard_normal(size, np.float32)) for _ in range(2))
+        state = [p, xp.zeros(size), xp.zeros(size)]
+
+        def update(state: list[Any], g: Any) -> Any:
+            updated = training.adam_update(xp, state[0], g, state[1], state[2], 1000)
+            if xp.name == "jax":
+                return list(updated)
+            for old, new in zip(state, updated, strict=True):
+                old[...] = new
+
+        def start() -> Call:
+            function = xp.compile(update, donated=(0,))
+
+            def call(i: int) -> Any:
+                state[:] = function(state, g) or state
+                return state[0]
+
+            return xp.waiting(call)
+
+        return start
+
+    return Case("C", "Adam update 10M", ("jax", "torch.compile"), prepare, 0, 4 * 7 * size)
+
+
+def long_loop(steps: int, size: int) -> Case:
+    """Euler's method. `torch.compile` has to unroll, so it is given 4 steps at a time."""
+
+    def prepare(system: str, threads: int) -> Callable[[], Call]:
+        xp = Library(system, threads)
+        starts = [
+            xp.array(x) for x in np.random.default_rng(0).standard_normal((3, size), np.float32)
+        ]
+
+        def step(x: Any, _: Any = None) -> Any:
+            return x + 1e-4 * (xp.sin(3 * x) - x * x * x)
+
+        def repeated(f: Callable[[Any], Any], count: int, x: Any) -> Any:
+            for _ in range(count):
+                x = f(x)
+            return x
+
+        def start() -> Call:
+            function: Callable[..., Any]
+            if xp.name == "torch":
+                function = partial(repeated, xp.compile(partial(repeated, step, 4)), steps // 4)
+            else:
+                scan = importlib.import_module("jax.lax" if xp.name == "jax" else "plait").scan
+                function = xp.compile(
+                    lambda x: scan(lambda x, _: (step(x), None), x, length=steps)[0]
+                )
+            return xp.waiting(lambda i: function(starts[i % 3]))
+
+        return start
+
+    return Case(
+        "C",
+        f"{steps:,}-step loop on {size} elements",
+        ("jax", "torch.compile"),
+        prepare,
+        8 * steps * size,
+    )
 
 
 GENERATOR = np.random.default_rng(0)
@@ -137,10 +210,12 @@ CASES = [
     *(compiled(f"GELU {n}", gelu, [(COUNTS[n],)], COUNTS[n]) for n in ("64K", "1M", "16M")),
     compiled("Softmax 4096x1024", softmax, [ROWS], 1 << 22),
     compiled("Layer norm 4096x1024", layer_norm, [ROWS, (1024,), (1024,)], 1 << 22),
+    adam_update(10_000_000),
     compiled("Black-Scholes 4M", black_scholes, [(1 << 22,)] * 3, 1 << 22),
     compiled("Pairwise distances 2000x3", pairwise_distances, [(2000, 3)], 1, 10 * 2000**2),
     compiled("Stencil 2048x2048", stencil, [(2048, 2048)], 2046**2),
     compiled("k-means step", k_means_step, [(100_000, 16), (32, 16)], 512, 3 * 100_000 * 512),
+    long_loop(10_000, 16),
     *(
         eager(f"Add {n}", lambda _, a, b: a + b, [(COUNTS[n],)] * 2, COUNTS[n])
         for n in ("16", "64K", "16M")

@@ -3,115 +3,108 @@
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import networks
 import numpy as np
 from case import Call, Case
+from layers import Layers
 from libraries import Library
+from networks import Shape
 
-Loss = Callable[["Layers", list[Any], Any, Any], Any]
-
-
-class Layers:
-    """Each library's own layers, on weights in the layout that it favours."""
-
-    def __init__(self, library: Library) -> None:
-        self.xp = library
-        if library.name == "jax":
-            import jax
-
-            self.jax = jax
-        self.nn = (
-            jax.nn
-            if library.name == "jax"
-            else library.nn.functional
-            if library.name == "torch"
-            else library.nn
-        )
-
-    def weight(self, values: Any) -> Any:
-        return self.xp.array(values.T.copy() if self.xp.name == "jax" else values)
-
-    def linear(self, x: Any, weight: Any, bias: Any) -> Any:
-        return x @ weight + bias if self.xp.name == "jax" else self.nn.linear(x, weight, bias)
-
-    def image(self, x: Any) -> Any:
-        # JAX's weights are the transpose of the others', so its images are too.
-        return x.transpose(0, 3, 2, 1) if self.xp.name == "jax" else x
-
-    def conv_relu_pool(self, x: Any, weight: Any, bias: Any) -> Any:
-        if self.xp.name == "plait":
-            return self.nn.max_pool(self.nn.relu(self.nn.conv(x, weight, bias, padding=1)), 2)
-        if self.xp.name == "torch":
-            return self.nn.max_pool2d(self.nn.relu(self.nn.conv2d(x, weight, bias, padding=1)), 2)
-        lax = self.jax.lax
-        x = lax.conv_general_dilated(
-            x, weight, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-        )
-        return lax.reduce_window(
-            self.nn.relu(x + bias), -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID"
-        )
-
-    def cross_entropy(self, logits: Any, labels: Any) -> Any:
-        if self.xp.name != "jax":
-            return self.nn.cross_entropy(logits, labels)
-        return -self.xp.take_along_axis(self.nn.log_softmax(logits), labels[:, None], 1).mean()
+Step = Callable[[Any, Any], Any]
 
 
-def mlp_loss(layers: Layers, p: list[Any], x: Any, labels: Any) -> Any:
-    for i in range(0, len(p) - 2, 2):
-        x = layers.nn.relu(layers.linear(x, p[i], p[i + 1]))
-    return layers.cross_entropy(layers.linear(x, p[-2], p[-1]), labels)
+@dataclass(frozen=True)
+class Task:
+    # Takes the layers, the parameters, inputs and labels.
+    function: Callable[..., Any]
+    # A vector is the scale of a norm. Each has a bias too, but for those that `is_bare` names.
+    weights: list[Shape]
+    inputs: Shape
+    labels: Shape
+    is_bare: Callable[[int, Shape], bool] = lambda index, shape: False
+    # Whether the function gives the gradients beside the loss.
+    gives_gradients: bool = False
+
+    def with_gradients(self, layers: Layers) -> Callable[..., Any]:
+        function = partial(self.function, layers)
+        return function if self.gives_gradients else layers.value_and_grad(function)
+
+    def make_data(self, layers: Layers) -> tuple[list[Any], list[Any]]:
+        """The parameters, and batches of inputs and labels. Inputs like the labels are tokens."""
+        xp, rng = layers.xp, np.random.default_rng(0)
+        parameters = []
+        for index, shape in enumerate(self.weights):
+            if len(shape) == 1:
+                parameters.append(xp.ones(shape))
+                layers.statistics[len(layers.statistics)] = xp.zeros(shape), xp.ones(shape)
+            else:
+                values = rng.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:]))
+                parameters.append(layers.weight(values))
+            parameters += [] if self.is_bare(index, shape) else [xp.zeros(shape[0])]
+
+        def labels() -> Any:
+            return xp.array(rng.integers(self.weights[-1][0], size=self.labels))
+
+        def inputs() -> Any:
+            return (
+                labels()
+                if self.inputs == self.labels
+                else xp.array(rng.standard_normal(self.inputs, np.float32))
+            )
+
+        return parameters, [(inputs(), labels()) for _ in range(16)]
 
 
-def convnet_loss(layers: Layers, p: list[Any], x: Any, labels: Any) -> Any:
-    x = layers.image(
-        layers.conv_relu_pool(layers.conv_relu_pool(layers.image(x), *p[0:2]), *p[2:4])
-    )
-    return mlp_loss(layers, p[4:], layers.xp.reshape(x, (len(x), -1)), labels)
-
-
-def plait_step(xp: Library, loss: Callable[..., Any], parameters: list[Any]) -> Callable[..., Any]:
-    adam = xp.optim.Adam(parameters)
+def plait_step(layers: Layers, task: Task, parameters: list[Any]) -> Step:
+    adam = layers.xp.optim.Adam(parameters)
 
     def step(x: Any, labels: Any) -> Any:
-        value, gradients = xp.value_and_grad(loss)(parameters, x, labels)
+        value, gradients = task.with_gradients(layers)(parameters, x, labels)
         adam.step(gradients)
         return value
 
-    return xp.compile(step)
+    return layers.xp.compile(step)
 
 
-def torch_step(xp: Library, loss: Callable[..., Any], parameters: list[Any]) -> Callable[..., Any]:
-    adam = xp.optim.Adam([p.requires_grad_() for p in parameters], fused=True)
-    compiled_loss = xp.compile(loss)
+def torch_step(layers: Layers, task: Task, parameters: list[Any]) -> Step:
+    adam = layers.xp.optim.Adam(
+        [p.requires_grad_(not task.gives_gradients) for p in parameters], fused=True
+    )
+    function = layers.xp.compile(partial(task.function, layers))
 
     def step(x: Any, labels: Any) -> Any:
         adam.zero_grad()
-        value = compiled_loss(parameters, x, labels)
-        value.backward()
+        value = function(parameters, x, labels)
+        if task.gives_gradients:
+            value, gradients = value
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                parameter.grad = gradient
+        else:
+            value.backward()
         adam.step()
         return value.detach()
 
     return step
 
 
-def jax_step(xp: Library, loss: Callable[..., Any], parameters: list[Any]) -> Callable[..., Any]:
-    import jax
+def adam_update(xp: Library, p: Any, g: Any, m: Any, v: Any, t: Any) -> tuple[Any, Any, Any]:
+    m = 0.9 * m + 0.1 * g
+    v = 0.999 * v + 0.001 * g * g
+    return p - 1e-3 / (1 - 0.9**t) * m / (xp.sqrt(v / (1 - 0.999**t)) + 1e-8), m, v
+
+
+def jax_step(layers: Layers, task: Task, parameters: list[Any]) -> Step:
+    xp = layers.xp
 
     def update(state: Any, x: Any, labels: Any) -> Any:
         p, m, v, t = state
-        value, g = jax.value_and_grad(loss)(p, x, labels)
-        m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, g)
-        v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, v, g)
-        p = jax.tree.map(
-            lambda p, m, v: p - 1e-3 / (1 - 0.9**t) * m / (xp.sqrt(v / (1 - 0.999**t)) + 1e-8),
-            p,
-            m,
-            v,
-        )
-        return (p, m, v, t + 1), value
+        value, g = task.with_gradients(layers)(p, x, labels)
+        updated = [adam_update(xp, *arrays, t) for arrays in zip(p, g, m, v, strict=True)]
+        return (*map(list, zip(*updated, strict=True)), t + 1), value
 
     compiled = xp.compile(update, donated=(0,))
     state = (parameters, *([xp.zeros_like(p) for p in parameters] for _ in range(2)), xp.ones(()))
@@ -124,73 +117,94 @@ def jax_step(xp: Library, loss: Callable[..., Any], parameters: list[Any]) -> Ca
     return step
 
 
-def make_data(
-    layers: Layers, weights: list[tuple[int, ...]], inputs: tuple[int, ...]
-) -> tuple[list[Any], list[Any]]:
-    """The parameters, and batches of inputs and labels."""
-    xp = layers.xp
-    rng = np.random.default_rng(0)
-    parameters = []
-    for shape in weights:
-        parameters.append(
-            layers.weight(rng.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:])))
-        )
-        parameters.append(xp.zeros(shape[0]))
-    batches = [
-        (
-            xp.array(rng.standard_normal(inputs, np.float32)),
-            xp.array(rng.integers(weights[-1][0], size=inputs[0])),
-        )
-        for _ in range(16)
-    ]
-    return parameters, batches
-
-
 def case(
     name: str,
-    loss: Loss,
-    weights: list[tuple[int, ...]],
-    inputs: tuple[int, ...],
-    products: list[int],
+    task: Task,
+    products: float,
+    peers: tuple[str, ...] = ("torch", "torch.compile", "jax"),
 ) -> Case:
+    """`products` counts the multiplications of a step."""
+
     def prepare(system: str, threads: int) -> Callable[[], Call]:
         layers = Layers(xp := Library(system, threads))
-        parameters, batches = make_data(layers, weights, inputs)
+        parameters, batches = task.make_data(layers)
 
         def start() -> Call:
-            step = {"plait": plait_step, "torch": torch_step, "jax": jax_step}[xp.name](
-                xp, partial(loss, layers), parameters
-            )
+            make_step = {"plait": plait_step, "torch": torch_step, "jax": jax_step}[xp.name]
+            step = make_step(layers, task, parameters)
             return xp.waiting(lambda i: step(*batches[i % len(batches)]))
 
         return start
 
-    # Each layer has three products, but the first needs no gradient for its input.
-    operations = 2 * inputs[0] * (3 * sum(products) - products[0])
-    return Case(
-        "B",
-        name,
-        ("torch", "torch.compile", "jax"),
-        prepare,
-        operations,
-        12 * sum(map(math.prod, weights)),
+    traffic = 12 * sum(map(math.prod, task.weights))
+    return Case("B", name, peers, prepare, 2 * products, traffic)
+
+
+def dense(*sizes: int) -> list[Shape]:
+    return [(m, n) for n, m in itertools.pairwise(sizes)]
+
+
+def trained(count: int, products: list[int]) -> int:
+    """Each layer has three products, but the first needs no gradient for its input."""
+    return count * (3 * sum(products) - products[0])
+
+
+def mlp(sizes: Shape, batch: int, name: str = "MLP", **options: Any) -> Case:
+    function = networks.clipped_gradients if options else networks.mlp_loss
+    task = Task(function, dense(*sizes), (batch, sizes[0]), (batch,), **options)
+    return case(
+        f"{name} {'-'.join(map(str, sizes))}, batch {batch}",
+        task,
+        trained(batch, list(map(math.prod, task.weights))),
     )
 
 
-def mlp(sizes: tuple[int, ...], batch: int) -> Case:
-    weights: list[tuple[int, ...]] = [(m, n) for n, m in itertools.pairwise(sizes)]
-    name = f"MLP {'-'.join(map(str, sizes))}, batch {batch}"
-    return case(name, mlp_loss, weights, (batch, sizes[0]), list(map(math.prod, weights)))
-
-
+# Winograd's algorithm needs a quarter of the multiplications of a 3x3 convolution.
 CASES = [
     mlp((32, 64, 64, 4), 32),
     mlp((784, 256, 128, 10), 128),
     case(
         "Two-convolution net, batch 64",
-        convnet_loss,
-        [(32, 1, 3, 3), (64, 32, 3, 3), (128, 3136), (10, 128)],
-        (64, 1, 28, 28),
-        [784 * 32 * 9, 196 * 64 * 32 * 9 // 4, 128 * 3136, 1280],
+        Task(
+            networks.convnet_loss,
+            [(32, 1, 3, 3), (64, 32, 3, 3), *dense(3136, 128, 10)],
+            (64, 1, 28, 28),
+            (64,),
+        ),
+        trained(64, [784 * 32 * 9, 196 * 64 * 32 * 9 // 4, 128 * 3136, 1280]),
     ),
+    case(
+        "ResNet-20, batch 32",
+        Task(
+            networks.resnet_loss,
+            networks.resnet_weights(),
+            (32, 3, 32, 32),
+            (32,),
+            lambda _, shape: len(shape) == 4,
+        ),
+        trained(32, [1024 * 16 * 27, 16 * 1024 * 256 * 9 // 4, 2 * 256 * 512 * 10]),
+    ),
+    case(
+        "Transformer, 4 layers, 16x64 tokens",
+        Task(
+            networks.transformer_loss,
+            networks.TRANSFORMER_WEIGHTS,
+            (16, 64),
+            (16, 64),
+            lambda index, _: index < 2,
+        ),
+        trained(1024, [0, 4 * (12 * 128 + 64) * 128, 256 * 128]),
+    ),
+    case(
+        "LSTM, 50 steps, batch 32",
+        Task(networks.lstm_loss, [(512, 128), (512, 128), (10, 128)], (50, 32, 128), (32,)),
+        trained(50 * 32, [512 * 128, 512 * 128]),
+        ("torch", "jax"),  # torch.compile fails on PyTorch's LSTM.
+    ),
+    case(
+        "Physics-informed net, 1,024 points",
+        Task(networks.poisson_loss, dense(2, 64, 64, 64, 1), (1024, 2), (1024,)),
+        trained(4 * 1024, [128, 2 * 64 * 64, 64]),
+    ),
+    mlp((784, 256, 128, 10), 128, "Per-example gradients,", gives_gradients=True),
 ]

@@ -2,43 +2,30 @@
 
 #include <plait/plait.h>
 
-#include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <cstdio>
-#include <numeric>
-#include <random>
 
 #include "idx_file.h"
 
 namespace pt = plait;
-using Parameters = std::vector<pt::Array>;
+namespace nn = pt::nn;
 
 constexpr int epochs = 4;
 constexpr std::int64_t batch_size = 64;
 
-/// A weight and a bias for each layer. Weights are scaled by their number of inputs, as suits ReLU.
-Parameters initial_parameters(std::mt19937& generator) {
-  Parameters parameters;
-  for (const pt::Shape& shape :
-       {pt::Shape{32, 1, 3, 3}, {64, 32, 3, 3}, {128, 64L * 7 * 7}, {10, 128}}) {
-    std::vector<float> weights(pt::checked_size(shape));
-    const float inputs = static_cast<float>(weights.size()) / static_cast<float>(shape[0]);
-    std::normal_distribution<float> normal(0, std::sqrt(2 / inputs));
-    std::generate(weights.begin(), weights.end(), [&] { return normal(generator); });
-    parameters.push_back(pt::asarray(weights, shape));
-    parameters.push_back(pt::zeros({shape[0]}));
-  }
-  return parameters;
-}
+struct Net : nn::Module {
+  nn::Conv2d conv1 = add_module("conv1", nn::Conv2d(1, 32, {3}, {.padding = {1}}));
+  nn::Conv2d conv2 = add_module("conv2", nn::Conv2d(32, 64, {3}, {.padding = {1}}));
+  nn::Linear hidden = add_module("hidden", nn::Linear(64L * 7 * 7, 128));
+  nn::Linear head = add_module("head", nn::Linear(128, 10));
 
-pt::Array logits(const Parameters& p, const pt::Array& images) {
-  pt::Array x = pt::expand_dims(images, 1) / 255;
-  x = pt::nn::max_pool(pt::nn::relu(pt::nn::conv(x, p[0], p[1], {.padding = {1}})), {2});
-  x = pt::nn::max_pool(pt::nn::relu(pt::nn::conv(x, p[2], p[3], {.padding = {1}})), {2});
-  x = pt::nn::relu(pt::nn::linear(pt::reshape(x, {x.shape(0), -1}), p[4], p[5]));
-  return pt::nn::linear(x, p[6], p[7]);
-}
+  pt::Array operator()(const pt::Array& images) const {
+    pt::Array x = pt::expand_dims(images, 1) / 255;
+    x = nn::max_pool(nn::relu(conv1(x)), {2});
+    x = nn::max_pool(nn::relu(conv2(x)), {2});
+    return head(nn::relu(hidden(pt::reshape(x, {x.shape(0), -1}))));
+  }
+};
 
 void show_progress(int epoch, std::int64_t done, std::int64_t total, float loss) {
   constexpr int width = 30;
@@ -48,38 +35,34 @@ void show_progress(int epoch, std::int64_t done, std::int64_t total, float loss)
   std::fflush(stdout);
 }
 
-void train(const Parameters& parameters, const pt::Array& images, const pt::Array& labels,
-           std::mt19937& generator) {
-  const pt::optim::Adam adam(parameters);
+void train(const Net& net, const pt::Array& images, const pt::Array& labels) {
+  const pt::data::Sampler sampler(images.shape(0), batch_size);
+  const std::int64_t steps = sampler.batches_per_epoch();
+  const pt::optim::Adam adam(net.parameters(), {.lr = 3e-3});
+  const pt::optim::CosineAnnealingLR schedule(adam, epochs * steps);
   const auto step = pt::compile([&](const pt::Array& batch) {
-    const auto [loss, gradients] = pt::value_and_grad([&](const Parameters& p) {
-      return pt::nn::cross_entropy(logits(p, pt::take(images, batch, 0)),
-                                   pt::take(labels, batch, 0));
-    })(parameters);
-    adam.step(gradients);
+    pt::Array loss = nn::cross_entropy(net(pt::take(images, batch, 0)), pt::take(labels, batch));
+    loss.backward();
+    adam.step();
+    adam.zero_grad();
+    schedule.step();
     return loss;
   });
 
-  std::vector<std::int64_t> order(images.shape(0));
-  std::iota(order.begin(), order.end(), 0);
-  const std::int64_t steps = (images.shape(0) + batch_size - 1) / batch_size;
   for (int epoch = 1; epoch <= epochs; ++epoch) {
-    if (epoch == epochs) adam.set_lr(adam.lr() / 5);
-    std::shuffle(order.begin(), order.end(), generator);
-    const pt::Array shuffled = pt::asarray(order);
     float total_loss = 0;
     for (std::int64_t i = 1; i <= steps; ++i) {
-      total_loss += step(shuffled[pt::Slice{(i - 1) * batch_size, i * batch_size}]).item<float>();
+      total_loss += step(sampler.next()).item<float>();
       if (i % 32 == 0 || i == steps)
         show_progress(epoch, i, steps, total_loss / static_cast<float>(i));
     }
   }
 }
 
-double accuracy(const Parameters& parameters, const pt::Array& images, const pt::Array& labels) {
-  const auto count_right = pt::compile([&](const pt::Array& x, const pt::Array& y) {
-    return pt::sum(pt::argmax(logits(parameters, x), 1) == y);
-  });
+double accuracy(const Net& net, const pt::Array& images, const pt::Array& labels) {
+  const auto scope = pt::no_grad();
+  const auto count_right = pt::compile(
+      [&](const pt::Array& x, const pt::Array& y) { return pt::sum(pt::argmax(net(x), 1) == y); });
   double right = 0;
   for (std::int64_t start = 0; start < images.shape(0); start += batch_size) {
     const pt::Slice batch{start, start + batch_size};
@@ -95,13 +78,13 @@ int main(int argc, char** argv) try {
   const pt::Array test_images = read_idx(folder / "t10k-images-idx3-ubyte");
   const pt::Array test_labels = read_idx(folder / "t10k-labels-idx1-ubyte");
 
-  std::mt19937 generator;
-  const Parameters parameters = initial_parameters(generator);
+  pt::random::seed(0);
+  const Net net;
   const auto start = std::chrono::steady_clock::now();
-  train(parameters, train_images, train_labels, generator);
+  train(net, train_images, train_labels);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   std::printf("trained for %.1f s on %d threads\n", time.count(), pt::get_num_threads());
-  std::printf("test accuracy: %.2f%%\n", 100 * accuracy(parameters, test_images, test_labels));
+  std::printf("test accuracy: %.2f%%\n", 100 * accuracy(net, test_images, test_labels));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
   return 1;

@@ -1,0 +1,55 @@
+"""The examples run, and learn."""
+
+import gzip
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import plait as pt
+
+SOURCES = Path(__file__).parents[2] / "examples"
+BUILT = Path(pt.__file__).parents[2] / "examples"
+
+
+def output(name, *arguments):
+    command = [sys.executable, SOURCES / name] if name.endswith(".py") else [BUILT / name]
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def last_number(text, label):
+    return float(re.findall(rf"{label} ([\d.e+-]+)", text)[-1])
+
+
+def test_fashion_mnist(tmp_path, rng):
+    for part, count in [("train", 600), ("t10k", 100)]:
+        labels = rng.integers(10, size=count, dtype=np.uint8)
+        images = rng.integers(50, size=(count, 28, 28), dtype=np.uint8)
+        images[np.arange(count), 2 * labels] = 255
+        for kind, array in [("images-idx3", images), ("labels-idx1", labels)]:
+            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+            (tmp_path / f"{part}-{kind}-ubyte.gz").write_bytes(
+                gzip.compress(header + array.tobytes())
+            )
+    assert last_number(output("fashion_mnist", tmp_path), "accuracy:") == 100
+    for expected_epochs in (4, 0):
+        text = output(
+            "fashion_mnist.py", "--data", tmp_path, "--checkpoint", tmp_path / "run.safetensors"
+        )
+        assert (text.count("epoch"), last_number(text, "accuracy:")) == (expected_epochs, 100)
+
+
+def test_poisson():
+    assert last_number(output("poisson"), "error:") < 0.01
+
+
+def test_meta_learning():
+    text = output("meta_learning.py", "--steps", "1500")
+    assert last_number(text, "and") < 0.5 * last_number(text, "loss")
+
+
+def test_char_gpt(tmp_path):
+    (tmp_path / "text.txt").write_text("abcdefg" * 100)
+    for line in output("char_gpt.py", tmp_path / "text.txt", "--steps", "40").splitlines()[-4:]:
+        assert line[:20] in "abcdefg" * 4
