@@ -91,7 +91,7 @@ def poisson_loss(layers: Layers, p: list[Any], points: Any, _: Any) -> Any:
 
 
 def clipped_gradients(layers: Layers, p: list[Any], x: Any, labels: Any) -> tuple[Any, list[Any]]:
-    """The MLP's loss, and the mean of each example's own gradient after it is cut to a norm of 1."""
+    """The MLP's loss, and the mean of the examples' gradients, each cut to a norm of 1."""
     xp = layers.xp
     one = layers.value_and_grad(lambda p, x, label: mlp_loss(layers, p, x[None], label[None]))
     losses, gradients = layers.transforms.vmap(one, (None, 0, 0))(p, x, labels)

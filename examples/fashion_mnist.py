@@ -1,4 +1,4 @@
-"""Trains a small convolutional net on Fashion-MNIST. With --checkpoint, it goes on where it stopped."""
+"""Trains a small convolutional net on Fashion-MNIST. With --checkpoint, it can resume."""
 
 import argparse
 import gzip

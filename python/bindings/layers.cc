@@ -118,7 +118,10 @@ void bind_recurrent(nb::module_& m, const std::string& name) {
 
 void bind_layers(nb::module_& m) {
   bind_layer<nn::Linear>(m, "Linear", "`linear` with a weight and a bias of its own.")
-      .def(nb::init<Size, Size, bool>(), "in_features"_a, "out_features"_a, "bias"_a = true);
+      .def(nb::init<Size, Size, bool>(), "in_features"_a, "out_features"_a, "bias"_a = true)
+      .def_prop_ro("in_features", [](const nn::Linear& self) { return self.at("weight").shape(1); })
+      .def_prop_ro("out_features",
+                   [](const nn::Linear& self) { return self.at("weight").shape(0); });
   bind_layer<nn::Embedding>(m, "Embedding", "A table with a row for each index.")
       .def(nb::init<Size, Size, std::optional<Size>>(), "num_embeddings"_a, "embedding_dim"_a,
            "padding_idx"_a = nb::none());

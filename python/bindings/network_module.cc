@@ -53,8 +53,9 @@ Any get_attribute(Self self, const nb::str& name) {
 void put_array(nb::handle self, const nb::str& name, nb::handle value, Role role) {
   const Module& module = module_of(self);
   const Array array = value.is_none() ? Array() : to_array(value);
-  role == Role::parameter ? module.add_parameter(name.c_str(), {})
-                          : module.add_buffer(name.c_str(), {});
+  if (module.role_of(name.c_str()) != role)
+    role == Role::parameter ? module.add_parameter(name.c_str(), {})
+                            : module.add_buffer(name.c_str(), {});
   module.set(name.c_str(), array);
   attributes_of(self).attr("pop")(name, nb::none());
   cache_of(self)[name] =
@@ -85,8 +86,11 @@ void set_attribute(Self self, const nb::str& name, nb::handle given) {
   const bool is_module = nb::isinstance<Module>(value);
   const std::optional<Role> role =
       nb::inst_ready(self) ? module_of(self).role_of(name.c_str()) : std::nullopt;
-  if (role == Role::buffer && !is_module && !nb::isinstance<Parameter>(value))
+  if (role == Role::buffer && !is_module && !nb::isinstance<Parameter>(value)) {
+    // A traced value cannot outlive its trace, but a write is done again on every call.
+    if (is_tracing()) return module_of(self).at(name.c_str()).assign(to_array(value));
     return put_array(self, name, value, Role::buffer);
+  }
   if (is_parameter(value) || (role == Role::parameter && value.is_none()))
     return put_array(self, name, value, Role::parameter);
   if (role == Role::parameter && !is_module)
@@ -223,6 +227,14 @@ void bind_members(nb::class_<Module>& module) {
           "name"_a, "value"_a.none(),
           "Adds an array that is saved with the module, but not trained.")
       .def(
+          "apply",
+          [](Self self, nb::handle f) -> Any {
+            for (const nb::handle pair : named_modules(self, "", false)) pair[1].attr("apply")(f);
+            f(self);
+            return nb::borrow(self);
+          },
+          "fn"_a, "Calls a function on each inner module, and then on this one.")
+      .def(
           "add_module",
           [](Self self, const nb::str& name, Self inner) { set_attribute(self, name, inner); },
           "name"_a, "module"_a);
@@ -297,7 +309,9 @@ void bind_module(nb::module_& m) {
       .def("__delattr__", delete_attribute)
       .def("__deepcopy__", deep_copy)
       .def("__repr__", described)
+      .def("_note_use", &Module::note_use)
       .def("__call__", [](Self self, const nb::args& args, const nb::kwargs& kwargs) -> Any {
+        module_of(self).note_use();
         return self.attr("forward")(*args, **kwargs);
       });
   bind_members(module);

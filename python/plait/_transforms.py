@@ -138,7 +138,7 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
 
 
 def jacfwd(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """`jacobian` in forward mode, which is cheaper when the arguments are smaller than the result."""
+    """`jacobian` in forward mode, which is cheaper when the result is the larger."""
     return _jacobian(f, argnums, has_aux, is_forward=True)
 
 

@@ -9,26 +9,45 @@
 #include "plait/ops/gradients.h"
 #include "plait/ops/mode.h"
 #include "plait/ops/movement.h"
+#include "plait/transforms/compile.h"
 
 namespace plait::nn {
 
 struct Module::Member {
+  void replace(Array value);
+
   std::string name;
   /// Absent once it is removed. It stays in the list, as references to its array may be held.
   std::optional<Role> role;
+  const State* owner = nullptr;
   Array array{};
   std::optional<Module> inner{};
 };
 
 struct Module::State {
+  /// A compiled function that used the old members must not run for the new ones. While one is
+  /// being traced, a replacement is its own doing.
+  void note_replacement() const {
+    if (!is_tracing()) revision.set(revision.get() + 1);
+  }
+
   std::list<Member> members;
-  Mode is_training{true};
+  Mode is_training{1};
+  Mode revision{0};
 };
+
+void Module::Member::replace(Array value) {
+  array = std::move(value);
+  owner->note_replacement();
+}
 
 Module::Module() : state_(std::make_shared<State>()) {}
 
+void Module::note_use() const { state_->revision.get(); }
+
 void Module::detach() {
-  state_ = std::make_shared<State>(State{state_->members, Mode(is_training())});
+  state_ = std::make_shared<State>(State{state_->members, Mode(state_->is_training.get())});
+  for (Member& member : state_->members) member.owner = state_.get();
 }
 
 Module::Member& Module::own(const std::string& name, Role role) const {
@@ -37,10 +56,12 @@ Module::Member& Module::own(const std::string& name, Role role) const {
   std::list<Member>& members = state_->members;
   const auto found = std::ranges::find(members, name, &Member::name);
   Member& member = found != members.end() ? *found : members.emplace_back();
-  return member = {name, role};
+  state_->note_replacement();
+  return member = {name, role, state_.get()};
 }
 
 Module::Member* Module::find(std::string_view name) const {
+  note_use();
   const std::size_t dot = name.find('.');
   for (Member& member : state_->members) {
     if (!member.role || member.name != name.substr(0, dot)) continue;
@@ -91,15 +112,20 @@ Module Module::child(std::string_view name) const {
 }
 
 void Module::set(std::string_view name, const Array& value) const {
-  const_cast<Array&>(at(name)) = value;
+  if (!value.is(at(name))) find(name)->replace(value);
 }
 
 void Module::remove(std::string_view name) const {
-  if (Member* member = find(name)) *member = {member->name, std::nullopt};
+  Member* member = find(name);
+  if (!member) return;
+  member->replace({});
+  member->role.reset();
+  member->inner.reset();
 }
 
 void Module::each_array(const std::function<void(const std::string&, Member&)>& visit,
                         const std::string& prefix) const {
+  note_use();
   for (const Role role : {Role::parameter, Role::buffer, Role::module}) {
     for (Member& member : state_->members) {
       if (member.role != role) continue;
@@ -155,13 +181,13 @@ StateMismatch Module::load_state_dict(const NamedArrays& state, bool strict) con
 }
 
 void Module::train(bool is_training) const {
-  state_->is_training.set(is_training);
+  state_->is_training.set(is_training ? 1 : 0);
   for (const Member& member : state_->members) {
     if (member.inner) member.inner->train(is_training);
   }
 }
 
-bool Module::is_training() const { return state_->is_training.get(); }
+bool Module::is_training() const { return state_->is_training.get() != 0; }
 
 void Module::freeze() const {
   for (const Array& parameter : parameters()) parameter.release_grad();
@@ -183,7 +209,7 @@ void Module::to(DType dtype) const {
     if (!is_kind(member.array.dtype(), Kind::floating) || member.array.dtype() == dtype) return;
     Array& cast = converted[&member.array.body()];
     if (cast.is_null()) cast = astype(stop_gradient(member.array), dtype);
-    member.array = member.array.is_grad_required() ? cast.require_grad() : cast;
+    member.replace(member.array.is_grad_required() ? cast.require_grad() : cast);
   });
 }
 
@@ -199,9 +225,9 @@ std::shared_ptr<void> Module::substitute(const NamedArrays& arrays) const {
   each_array([&](const std::string&, Member& member) {
     if (stand_ins.contains(&member.array.body())) originals->emplace(&member, member.array);
   });
-  for (const auto& [member, original] : *originals) member->array = stand_ins[&original.body()];
+  for (const auto& [member, original] : *originals) member->replace(stand_ins[&original.body()]);
   return {originals.release(), [](Originals* held) {
-            for (const auto& [member, original] : *held) member->array = original;
+            for (const auto& [member, original] : *held) member->replace(original);
             delete held;
           }};
 }

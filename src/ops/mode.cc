@@ -4,19 +4,19 @@
 
 namespace plait {
 
-bool Mode::get() const {
+std::int64_t Mode::get() const {
   Tracer* tracer = Tracer::current();
-  if (!tracer) return *is_on_;
+  if (!tracer) return *value_;
   Tracer::ModeUse& use = tracer->use_of(*this);
-  if (!use.left && !use.expected) use.expected = *is_on_;
+  if (!use.left && !use.expected) use.expected = *value_;
   return use.left ? *use.left : *use.expected;
 }
 
-void Mode::set(bool is_on) const {
+void Mode::set(std::int64_t value) const {
   if (Tracer* tracer = Tracer::current()) {
-    tracer->use_of(*this).left = is_on;
+    tracer->use_of(*this).left = value;
   } else {
-    *is_on_ = is_on;
+    *value_ = value;
   }
 }
 

@@ -38,8 +38,8 @@ class Tracer {
   /// A mode that the traced code looked at before it set it, or that it set.
   struct ModeUse {
     Mode mode;
-    std::optional<bool> expected{};
-    std::optional<bool> left{};
+    std::optional<std::int64_t> expected{};
+    std::optional<std::int64_t> left{};
   };
 
   /// Lets the thread compute real arrays again for a while.

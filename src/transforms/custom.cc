@@ -24,6 +24,24 @@ struct Nesting {
 
 Value examples_in(const Value& value) { return with_arrays(value, examples_of(arrays_of(value))); }
 
+/// Residuals that are kept as a backward pass keeps its values, safe from later writes.
+class KeptResiduals {
+ public:
+  explicit KeptResiduals(const Value& residuals) : nesting_(examples_in(residuals)) {
+    for (const Array& array : arrays_of(residuals)) saved_.emplace_back(array);
+  }
+
+  Value get() const {
+    Arrays arrays;
+    for (const Saved& saved : saved_) arrays.push_back(saved.get("custom_vjp"));
+    return with_arrays(nesting_, arrays);
+  }
+
+ private:
+  Value nesting_;
+  std::vector<Saved> saved_;
+};
+
 /// `make_rule` gets the nesting, whose result is known by the time that the rule is called.
 Value call_with_rule(std::string_view name, const Function& f, const Tuple& arguments,
                      FunctionRef<Rules(const std::shared_ptr<const Nesting>&)> make_rule) {
@@ -64,10 +82,10 @@ Value detail::custom_vjp(const Function& f, const Function& forward, const VjpRu
       "custom_vjp: the forward function must give the result and the residuals";
   const Arrays given = arrays_of(arguments);
   const bool saves_now = !is_tracing() && !recording_ids(inputs_of(given)).empty();
-  const auto kept = std::make_shared<std::optional<Value>>();
+  const auto kept = std::make_shared<std::optional<KeptResiduals>>();
   const Function saving = [&](const Tuple& stopped) {
     const Value both = forward(stopped);
-    *kept = pair_of(needs_pair, both)[1];
+    kept->emplace(pair_of(needs_pair, both)[1]);
     return both.get<Tuple>()[0];
   };
   return call_with_rule(
@@ -76,7 +94,7 @@ Value detail::custom_vjp(const Function& f, const Function& forward, const VjpRu
           // The kept residuals have no derivatives, so for a higher order they are computed again.
           const bool can_reuse = *kept && !is_tracing() && recording_ids(inputs_of(inputs)).empty();
           const Value residuals =
-              can_reuse ? **kept
+              can_reuse ? (*kept)->get()
                         : Value(pair_of(needs_pair, forward(nesting->arguments_from(inputs)))[1]);
           return derivatives_like(
               "custom_vjp: the backward function must give a gradient like each argument",

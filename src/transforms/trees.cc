@@ -53,6 +53,9 @@ struct Matcher {
     } else if (mine && !theirs && mine->tag() != "dtype") {
       if (!is_prefix && !value.is_none()) fail_at(structure, value);
       parts.insert(parts.end(), arrays_of(structure).size(), value);
+    } else if (structure.get_if<std::string>() || (mine && mine->tag() == "dtype")) {
+      if (!is_prefix && !value.is_none() && !is_same_key(structure, value))
+        fail<TypeError>("{}: a string or a dtype cannot change", what);
     } else if (mine && theirs) {
       detail::check_nesting(depth);
       const bool is_dict = mine->tag() == "dict";

@@ -95,6 +95,8 @@ def test_mistakes_are_named():
         TypeError, match=r"float32 \(2,\) in one branch and float32 \(\) in the other"
     ):
         pt.compile(lambda x: pt.cond(x[0] > 0, pt.exp, pt.sum, x))(x)
+    with pytest.raises(TypeError, match="a string or a dtype cannot change"):
+        pt.compile(lambda x: pt.cond(x[0] > 0, lambda: (x, "yes"), lambda: (x, "no")))(x)
     with pytest.raises(pt.GradientError, match="needs max_steps"):
         pt.grad(lambda x: pt.while_loop(lambda c: c < 9, pt.exp, x))(1.0)
     tail = x[1:]

@@ -38,6 +38,9 @@ def eig_terms(x):
 
 
 SQUARE, TALL, WIDE = (2, 3, 3), (2, 4, 2), (2, 4)
+OF_VECTORS = """abs sign conj real imag square sqrt reciprocal negative exp expm1 log log1p log2
+    log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh prod cumulative_prod
+    cumulative_sum mean var"""
 CASES = {
     "cholesky": (lambda x: la.cholesky(positive(x)), [SQUARE]),
     "cholesky_upper": (lambda x: la.cholesky(positive(x), upper=True), [SQUARE]),
@@ -67,12 +70,7 @@ CASES = {
         name: (lambda x, name=name: getattr(pt.fft, name)(pt.real(x)), [(2, 5), (3, 4)])
         for name in ["rfft", "ihfft", "rfftn"]
     },
-    **{
-        name: (getattr(pt, name), [(5,)])
-        for name in """abs sign conj real imag square sqrt reciprocal negative exp expm1 log log1p
-        log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh prod cumulative_prod
-        cumulative_sum mean var""".split()
-    },
+    **{name: (getattr(pt, name), [(5,)]) for name in OF_VECTORS.split()},
     "arithmetic": (lambda x: (x * x[::-1] / (x + 3), (x + 4) ** x, x[[0, 0, 2]]), [(4,)]),
 }
 each_case = pytest.mark.parametrize("name", CASES)

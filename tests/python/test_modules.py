@@ -92,7 +92,8 @@ def test_a_load_that_does_not_fit_lists_everything_and_changes_nothing():
     assert str(caught.value).splitlines()[1:] == [
         "  missing: scale, offset",
         "  unexpected: extra",
-        "  mismatched: layers.0.bias needs float32 (4,) but is float32 (3,), head.weight is tied to table.weight but differs from it",
+        "  mismatched: layers.0.bias needs float32 (4,) but is float32 (3,), "
+        "head.weight is tied to table.weight but differs from it",
     ]
     assert_array_equal(model.table.weight, before)
     report = model.load_state_dict({"scale": 3, "extra": 1}, strict=False)
@@ -149,6 +150,39 @@ def test_modes_dropout_and_statistics(wrap):
         model.train()
         assert_allclose(evaluate(x), forward(x), rtol=1e-6)
         assert (model[1].training, int(model[0].num_batches_tracked)) == (False, 2)
+
+
+def test_a_compiled_function_follows_replaced_members():
+    model, x = Tied(), pt.arange(5)
+    compiled = pt.compile(model)
+    for change in [
+        lambda: None,
+        lambda: model.layers.__setitem__(0, nn.Linear(4, 4)),
+        lambda: setattr(model, "head", nn.Linear(4, 5)),
+        lambda: setattr(model.head, "bias", nn.Parameter(pt.ones(5))),
+        lambda: model.to(pt.float64),
+    ]:
+        change()
+        assert compiled(x).dtype == model(x).dtype
+        assert_allclose(compiled(x), model(x), atol=1e-4)
+    assert len(compiled.plans) == 5
+
+
+@either_way
+def test_a_buffer_may_be_assigned_in_forward(wrap):
+    class Counter(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", pt.zeros(()))
+
+        def forward(self, x):
+            self.total = self.total + x
+
+    counter = Counter()
+    count = wrap(counter)
+    for _ in range(3):
+        count(2.0)
+    assert float(counter.total) == 6
 
 
 @either_way

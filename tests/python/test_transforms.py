@@ -261,6 +261,19 @@ def test_a_rule_may_leave_plait():
     assert len(calls) == 1
 
 
+def test_residuals_survive_a_recorded_write():
+    square = pt.custom_vjp(pt.square)
+    square.defvjp(lambda x: (square(x), x), lambda x, g: (2 * x * g,))
+
+    def f(x):
+        inner = x + 0
+        y = square(inner)
+        inner += 100
+        return y
+
+    assert float(pt.grad(f)(3.0)) == 6
+
+
 def test_bad_rules_are_refused():
     f = pt.custom_vjp(lambda x: x)
     with pytest.raises(TypeError, match="not been given its rule"):

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -83,7 +84,15 @@ class SmallVector {
   }
   template <class Iterator>
   void append(Iterator first, Iterator last) {
-    for (; first != last; ++first) push_back(static_cast<T>(*first));
+    if constexpr (std::contiguous_iterator<Iterator> &&
+                  std::is_same_v<std::iter_value_t<Iterator>, T> &&
+                  std::is_trivially_copyable_v<T> && !is_copied_whole) {
+      if (const std::size_t total = size_ + (last - first); total > capacity_)
+        grow(std::max<std::size_t>(total, 2 * capacity_));
+      size_ = static_cast<std::uint32_t>(std::uninitialized_copy(first, last, end()) - data_);
+    } else {
+      for (; first != last; ++first) push_back(static_cast<T>(*first));
+    }
   }
   void insert(const T* position, T value) {
     const auto index = position - data_;

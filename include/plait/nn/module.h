@@ -79,6 +79,9 @@ class PLAIT_API Module {
     return f();
   }
 
+  /// Makes a function that is being compiled trace again once a member is replaced. Looking one up
+  /// does this, so only code that keeps references to its members needs to.
+  void note_use() const;
   /// Gives this handle a module of its own, with the same members and mode.
   void detach();
 

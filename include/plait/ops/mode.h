@@ -1,25 +1,26 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 
 #include "plait/core/export.h"
 
 namespace plait {
 
-/// A switch that code branches on, such as a module's train mode. Copies are the same switch. A
-/// compiled function that reads one has a plan for each position, and one that sets it does so on
+/// A number that code branches on, such as a module's train mode. Copies are the same one. A
+/// compiled function that reads one has a plan for each value, and one that sets it does so on
 /// every call.
 class PLAIT_API Mode {
  public:
-  explicit Mode(bool is_on) : is_on_(std::make_shared<std::atomic<bool>>(is_on)) {}
+  explicit Mode(std::int64_t value) : value_(std::make_shared<std::atomic<std::int64_t>>(value)) {}
 
-  bool get() const;
-  void set(bool is_on) const;
+  std::int64_t get() const;
+  void set(std::int64_t value) const;
   bool operator==(const Mode&) const = default;
 
  private:
-  std::shared_ptr<std::atomic<bool>> is_on_;
+  std::shared_ptr<std::atomic<std::int64_t>> value_;
 };
 
 }  // namespace plait

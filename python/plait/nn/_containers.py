@@ -28,9 +28,11 @@ class ModuleList(Module):
         return self._count
 
     def __iter__(self) -> Iterator[Any]:
+        self._note_use()
         return (getattr(self, str(i)) for i in range(self._count))
 
     def __getitem__(self, index: int | slice) -> Any:
+        self._note_use()
         if isinstance(index, int):
             return getattr(self, str(range(self._count)[index]))
         part = Sequential() if isinstance(self, Sequential) else ModuleList()
@@ -70,6 +72,7 @@ class ModuleDict(Module):
             self._keys.append(key)
 
     def __getitem__(self, key: str) -> Any:
+        self._note_use()
         if key not in self._keys:
             raise KeyError(key)
         return getattr(self, key)

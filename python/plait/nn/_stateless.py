@@ -10,7 +10,7 @@ from plait._core import Array, _nn
 
 def _as_module(function: Callable[..., Array], name: str) -> type[Any]:
     class Applied(_nn.Module):
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
+        def __init__(self, *args: Any, inplace: bool = False, **kwargs: Any) -> None:
             super().__init__()
             self.args = args
             self.kwargs = {"axis" if key == "dim" else key: value for key, value in kwargs.items()}

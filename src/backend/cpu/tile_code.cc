@@ -21,6 +21,7 @@ class Lowering {
       : program_(program),
         code_(code),
         lane_axis_(std::ssize(program.shape) - 1),
+        has_many_points_(checked_size(program.shape) > 1),
         slot_of_(program.code.size(), -1),
         uses_(program.code.size()) {
     for (const Instruction& instruction : program.code) {
@@ -70,7 +71,10 @@ class Lowering {
       return strides[axis] != 0 || program_.shape[axis] == 1;
     };
     return add_slot({Place::memory, instruction.dtype, varies(lane_axis_ - 1), varies(lane_axis_),
-                     instruction.access});
+                     instruction.access,
+                     has_many_points_ && std::ranges::all_of(strides, [](std::int64_t stride) {
+                       return stride == 0;
+                     })});
   }
 
   bool has_adjacent_columns(const Slot& slot) const {
@@ -80,18 +84,19 @@ class Lowering {
 
   /// Appends a step whose result varies as its inputs do.
   int emit(TileLoop loop, DType dtype, const Operands& inputs, int cost = 1) {
-    Slot out{Place::temporary, dtype, false, false};
+    Slot out{Place::temporary, dtype, false, false, 0, true};
     Step step{loop, 0, {inputs[0], inputs[0], inputs[0]}, false, {}};
     for (std::size_t i = 0; i < inputs.size(); ++i) step.in.at(i) = inputs[i];
     for (const int input : inputs) {
       out.varies_by_row |= code_.slots[input].varies_by_row;
       out.varies_by_column |= code_.slots[input].varies_by_column;
+      out.is_uniform &= code_.slots[input].is_uniform;
     }
     step.out = add_slot(out);
     step.takes_all_rows = out.varies_by_row;
     step.columns = out.varies_by_column ? Step::Columns::all : Step::Columns::splat;
     code_.steps.push_back(step);
-    code_.cost += cost;
+    if (!out.is_uniform) code_.cost += cost;
     return step.out;
   }
 
@@ -121,7 +126,7 @@ class Lowering {
       Scalar::load(instruction.dtype, element.data()).store(dtype, element.data());
     code_.constants.emplace_back(element.data(), item_size(dtype));
     return add_slot(
-        {Place::constant, dtype, false, false, static_cast<int>(code_.constants.size() - 1)});
+        {Place::constant, dtype, false, false, static_cast<int>(code_.constants.size() - 1), true});
   }
 
   /// The slot that holds a register in `dtype`, which can represent all of its values.
@@ -140,7 +145,7 @@ class Lowering {
     switch (instruction.kind) {
       case InstructionKind::load: {
         const int memory = memory_slot(instruction);
-        code_.cost += 2;
+        if (!code_.slots[memory].is_uniform) code_.cost += 2;
         return has_adjacent_columns(code_.slots[memory]) || is_only_searched(instruction)
                    ? memory
                    : moved(memory);
@@ -191,6 +196,7 @@ class Lowering {
       code_.steps.back().takes_all_rows = true;
       code_.slots[result].varies_by_row = false;
     }
+    code_.slots[result].is_uniform = false;
     folds_.push_back(result);
     return converted(result, instruction.dtype);
   }
@@ -231,8 +237,9 @@ class Lowering {
   bool compute_in_place(int value, int target) {
     Slot& slot = code_.slots[value];
     const Slot& out = code_.slots[target];
-    if (slot.place != Place::temporary || slot.size_class() != out.size_class() ||
-        !has_adjacent_columns(out) || std::count(folds_.begin(), folds_.end(), value) != 0) {
+    if (slot.place != Place::temporary || slot.is_uniform ||
+        slot.size_class() != out.size_class() || !has_adjacent_columns(out) ||
+        std::count(folds_.begin(), folds_.end(), value) != 0) {
       return false;
     }
     for (auto step = code_.steps.rbegin(); step->out != value; ++step) {
@@ -247,6 +254,7 @@ class Lowering {
   const TileProgram& program_;
   TileCode& code_;
   std::int64_t lane_axis_;
+  bool has_many_points_;
   SmallVector<int, 32> slot_of_;
   SmallVector<int, 32> uses_;
   SmallVector<int, 4> folds_;
@@ -269,7 +277,7 @@ void share_temporaries(TileCode& code) {
     }
     for (const int input : step.in) {
       const Slot& slot = code.slots[input];
-      if (slot.place == Place::temporary && last_use[input] == &step) {
+      if (slot.place == Place::temporary && !slot.is_uniform && last_use[input] == &step) {
         free[slot.size_class()].push_back(slot.index);
         last_use[input] = nullptr;
       }
@@ -288,6 +296,10 @@ TileCode::TileCode(const TileProgram& program) {
   slots.reserve(2 * program.code.size());
   steps.reserve(program.code.size());
   Lowering(program, *this).run();
+  const auto is_uniform = [&](const Step& step) {
+    return slots[step.out].place == Place::temporary && slots[step.out].is_uniform;
+  };
+  uniform_steps = std::stable_partition(steps.begin(), steps.end(), is_uniform) - steps.begin();
   share_temporaries(*this);
 }
 

@@ -30,6 +30,8 @@ struct TileCode {
     bool varies_by_column;
     /// Which access, temporary or constant.
     int index = 0;
+    /// Whether it is one number for the whole space.
+    bool is_uniform = false;
 
     /// Temporaries are numbered apart for each combination of sides.
     int size_class() const { return 2 * varies_by_row + varies_by_column; }
@@ -48,7 +50,9 @@ struct TileCode {
   explicit TileCode(const TileProgram& program);
 
   std::vector<Slot> slots;
+  /// The first `uniform_steps` make the uniform temporaries, and need not run again for each tile.
   std::vector<Step> steps;
+  std::size_t uniform_steps = 0;
   std::vector<Splat> constants;
   std::array<int, 4> temporary_counts{};
   /// Rough cycles for each vector of a tile.

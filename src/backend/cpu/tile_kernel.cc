@@ -65,7 +65,8 @@ class TileKernel::Run {
           (address.is_partial ? scratch_ : buffers_[address.buffer].data) + offset;
     }
     const std::array<std::int64_t, 3> widths{columns, splat_width, 1};
-    for (const TileCode::Step& step : kernel_.code_.steps) {
+    const std::size_t first = std::exchange(first_step_, kernel_.code_.uniform_steps);
+    for (const TileCode::Step& step : std::span(kernel_.code_.steps).subspan(first)) {
       step.loop(patches_[step.out], patches_[step.in[0]], patches_[step.in[1]],
                 patches_[step.in[2]], step.takes_all_rows ? rows : 1,
                 widths[static_cast<std::size_t>(step.columns)]);
@@ -77,6 +78,7 @@ class TileKernel::Run {
   Buffers buffers_;
   std::byte* scratch_;
   SmallVector<Patch, 64> patches_;
+  std::size_t first_step_ = 0;
 };
 
 TileKernel::TileKernel(TileProgram program, std::int64_t epilogue_width)
@@ -95,7 +97,7 @@ void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_w
 
   const std::int64_t temporaries = code_.temporary_counts.back();
   const std::int64_t size =
-      temporaries == 0 && code_.steps.size() <= 2
+      temporaries == 0 && code_.steps.size() - code_.uniform_steps <= 2
           ? streaming_tile_size
           : std::max(4 * splat_width, tile_budget_bytes / (widest_item(code_) * (temporaries + 2)));
   const bool is_transposed =
@@ -205,6 +207,8 @@ void TileKernel::add_finishers(const TileProgram& program) {
 void TileKernel::run(Buffers buffers, std::byte* scratch) const {
   const std::size_t lane_axis = shape_.size() - 1;
   const std::size_t row_axis = lane_axis - 1;
+  if (row_axis == 0 && shape_[0] <= tile_rows_ && shape_[1] <= tile_columns_ && finishers_.empty())
+    return Run(*this, buffers, scratch).tile({}, shape_[0], shape_[1]);
   Shape grid = shape_;
   grid[row_axis] = divide_up(shape_[row_axis], tile_rows_);
   grid[lane_axis] = divide_up(shape_[lane_axis], tile_columns_);
