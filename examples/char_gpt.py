@@ -22,7 +22,8 @@ class Block(nn.Module):
     def forward(self, x: pt.Array, cache: Cache) -> pt.Array:
         h = self.norm(x)
         x = x + self.attention(h, h, h, need_weights=False, is_causal=True, cache=cache)[0]
-        return x + self.mlp(x)
+        update: pt.Array = self.mlp(x)
+        return x + update
 
 
 class GPT(nn.Module):

@@ -13,7 +13,8 @@ def read_idx(path: Path) -> pt.Array:
     """The rank is in the fourth byte, and the sizes follow, big-endian."""
     data = gzip.decompress(path.read_bytes())
     shape = np.frombuffer(data, ">u4", count=data[3], offset=4)
-    return pt.copy(np.frombuffer(data, np.uint8, offset=4 + shape.nbytes).reshape(shape))
+    pixels = np.frombuffer(data, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    return pt.asarray(pixels, copy=True)
 
 
 def main() -> None:

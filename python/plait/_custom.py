@@ -1,5 +1,6 @@
 """Functions with derivatives of the user's own. Either rule serves both modes."""
 
+import abc
 import functools
 import inspect
 from collections.abc import Sequence
@@ -9,12 +10,15 @@ from plait._core import _transforms as core
 from plait._transforms import Function, Partial
 
 
-class Custom:
+class Custom(abc.ABC):
     def __init__(self, f: Function, nondiff_argnums: Sequence[int] = ()) -> None:
         functools.update_wrapper(self, f, updated=())
         self.f = f
         self.nondiff_argnums = sorted(nondiff_argnums)
         self.rules: tuple[Function, ...] = ()
+
+    @abc.abstractmethod
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def split(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Partial, list[Any]]:
         """The call as a function of the differentiable arguments, and the other arguments."""
