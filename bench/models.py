@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,90 +26,34 @@ def images(rng: np.random.Generator, batch: int) -> Feed:
     return {"input": rng.standard_normal((batch, 3, 224, 224), np.float32)}
 
 
-def export_image_model(
-    name: str, path: Path, pretrained: bool = True, dynamo: bool = False
-) -> None:
-    import timm
-    import torch
-
-    torch.manual_seed(0)
-    model = timm.create_model(name, pretrained=pretrained).eval()
-    free_batch: dict[str, Any] = (
-        {"dynamic_shapes": [{0: "batch"}]}
-        if dynamo
-        else {"dynamic_axes": {"input": {0: "batch"}, "logits": {0: "batch"}}}
-    )
-    example = (torch.randn(2, 3, 224, 224),)
-    torch.onnx.export(
-        model,
-        example,
-        path,
-        input_names=["input"],
-        output_names=["logits"],
-        dynamo=dynamo,
-        **free_batch,
-    )
+def decoder_step(token: NDArray[np.int64], past: list[Any]) -> Feed:
+    """Inputs for GPT-2: the new tokens, and the keys and values of each layer so far."""
+    return {"input_ids": token} | {f"past_{i}": item for i, item in enumerate(past)}
 
 
-def export_mlp(path: Path) -> None:
-    import torch
-
-    torch.manual_seed(0)
-    nn = torch.nn
-    model = nn.Sequential(
-        nn.Linear(32, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 4)
-    )
-    torch.onnx.export(
-        model,
-        (torch.randn(1, 32),),
-        path,
-        input_names=["input"],
-        output_names=["logits"],
-        dynamo=False,
-    )
+def empty_cache(batch: int) -> list[Any]:
+    return [np.zeros((batch, 12, 0, 64), np.float32)] * 24
 
 
-def export_vit(path: Path) -> None:
-    import torch
-    import transformers
-
-    model = transformers.ViTForImageClassification.from_pretrained(
-        "google/vit-base-patch16-224"
-    ).eval()
-    example = (torch.randn(1, 3, 224, 224),)
-    torch.onnx.export(
-        model, example, path, input_names=["input"], output_names=["logits"], dynamo=False
-    )
-
-
-EXPORTS: dict[str, Callable[[Path], None]] = {
-    "resnet18": lambda path: export_image_model("resnet18.a1_in1k", path),
-    # PyTorch's newer exporter, which keeps the weights in a second file.
-    "resnet18-dynamo": lambda path: export_image_model("resnet18.a1_in1k", path, dynamo=True),
-    "resnet50": lambda path: export_image_model("resnet50.a1_in1k", path),
-    "mobilenetv2": lambda path: export_image_model("mobilenetv2_100", path, pretrained=False),
-    "vit": export_vit,
-    "mlp": export_mlp,
+DOWNLOADS = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm-int8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
 
 
 def model_path(name: str) -> Path:
     """Downloads or exports the model if need be. An export runs in a process of its own."""
-    if name == "minilm":
+    if name in DOWNLOADS:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        file = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-        cached = try_to_load_from_cache(*file)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(*file))
+        cached = try_to_load_from_cache(*DOWNLOADS[name])
+        return Path(cached if isinstance(cached, str) else hf_hub_download(*DOWNLOADS[name]))
     if not (CACHE / name).exists():
-        subprocess.run(
-            [sys.executable, "-W", "ignore", __file__, name], check=True, stdout=sys.stderr
-        )
+        partial = CACHE / f"{name}.partial"
+        partial.mkdir(parents=True, exist_ok=True)
+        script = Path(__file__).with_name("exports.py")
+        command = [sys.executable, "-W", "ignore", str(script), name, str(partial / "model.onnx")]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        partial.rename(CACHE / name)
     return CACHE / name / "model.onnx"
-
-
-if __name__ == "__main__":
-    partial = CACHE / f"{sys.argv[1]}.partial"
-    partial.mkdir(parents=True, exist_ok=True)
-    EXPORTS[sys.argv[1]](partial / "model.onnx")
-    partial.rename(CACHE / sys.argv[1])
