@@ -4,10 +4,10 @@ PRESET ?= develop
 DATA ?=
 BUILD := build/$(PRESET)
 PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
-PACKAGES := ccache cmake g++ libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhwy-dev \
+PACKAGES := ccache cmake g++ graphviz libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhwy-dev \
 	libkissfft-dev liblapacke-dev libopenblas0-serial libprotozero-dev librandom123-dev libtbb-dev \
 	libzip-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev
-SOURCES = $(shell find bench cli examples include python src tests -name '*.h' -o -name '*.cc')
+SOURCES = $(shell find bench capi cli examples include python src tests -name '*.h' -o -name '*.c' -o -name '*.cc')
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
 .PHONY: build configure run test peers test-models bench sweep lint format
@@ -23,7 +23,7 @@ configure:
 run: configure
 	@$(if $(DATA),,scripts/install-packages dataset-fashion-mnist)
 	cmake --build --preset $(PRESET) --target fashion_mnist
-	$(BUILD)/examples/fashion_mnist $(if $(DATA),"$(DATA)")
+	$(BUILD)/examples/fashion_mnist $(BUILD)/fashion_mnist.onnx $(if $(DATA),"$(DATA)")
 
 test: build
 	ctest --preset $(PRESET)

@@ -89,7 +89,8 @@ def whisper() -> Export:
     model = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
 
     def call(features: Any, ids: Any) -> Any:
-        return model(features, decoder_input_ids=ids, use_cache=False).logits
+        mask = torch.ones_like(ids)
+        return model(features, None, ids, mask, use_cache=False).logits
 
     examples = {"features": torch.randn(2, 80, 3000), "input_ids": torch.randint(1000, (2, 5))}
     free = {"features": {0: "batch"}, "input_ids": {0: "batch", 1: "sequence"}}

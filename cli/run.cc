@@ -24,7 +24,7 @@ void run(const RunOptions& options) {
   const NamedArrays results = model.run(inputs);
   is_archive ? save(output, results) : save(output, results.front().second);
   for (const auto& [name, array] : results)
-    fmt::print("{}: {} {}\n", name, to_string(array.dtype()), to_string(array.shape()));
+    fmt::print("{}: {} {}\n", printable(name), to_string(array.dtype()), to_string(array.shape()));
 }
 
 }  // namespace plait::cli

@@ -1,4 +1,6 @@
-// Trains a small convolutional net on Fashion-MNIST, with the whole step compiled.
+// Trains a small convolutional net on Fashion-MNIST, with the whole step compiled, and exports it.
+//
+//   fashion_mnist MODEL.onnx [FOLDER]
 
 #include <plait/plait.h>
 
@@ -71,8 +73,21 @@ double accuracy(const Net& net, const pt::Array& images, const pt::Array& labels
   return right / static_cast<double>(images.shape(0));
 }
 
+/// Gives the greatest difference between the net and the file.
+double export_and_compare(const Net& net, const pt::Array& images,
+                          const std::filesystem::path& path) {
+  const auto scope = pt::no_grad();
+  const pt::Array example = images[pt::Slice{0, 4}];
+  pt::onnx::export_model(std::cref(net), std::tuple(example), path,
+                         {{"images"}, {"logits"}, {{"images", {{0, "batch"}}}}, net.state_dict()});
+  const pt::Array batch = images[pt::Slice{0, 500}];
+  const pt::Array loaded = pt::onnx::load(path).run({{"images", batch}}).at("logits");
+  return pt::max(pt::abs(loaded - net(batch))).item<double>();
+}
+
 int main(int argc, char** argv) try {
-  const std::filesystem::path folder = argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist";
+  if (argc < 2) throw std::runtime_error("usage: fashion_mnist MODEL.onnx [FOLDER]");
+  const std::filesystem::path folder = argc > 2 ? argv[2] : "/usr/share/datasets/fashion-mnist";
   const pt::Array train_images = read_idx(folder / "train-images-idx3-ubyte");
   const pt::Array train_labels = read_idx(folder / "train-labels-idx1-ubyte");
   const pt::Array test_images = read_idx(folder / "t10k-images-idx3-ubyte");
@@ -85,6 +100,11 @@ int main(int argc, char** argv) try {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   std::printf("trained for %.1f s on %d threads\n", time.count(), pt::get_num_threads());
   std::printf("test accuracy: %.2f%%\n", 100 * accuracy(net, test_images, test_labels));
+  const double difference = export_and_compare(net, test_images, argv[1]);
+  const bool agree = difference < 1e-3;
+  std::printf("exported %s and loaded it back: the two %s, with a difference of %.1e\n", argv[1],
+              agree ? "agree" : "disagree", difference);
+  return agree ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
   return 1;

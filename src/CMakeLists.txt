@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc ${PROJECT_SOURCE_DIR}/capi/*.cc)
 list(FILTER sources EXCLUDE REGEX /src/linalg/)
 add_library(plait ${sources})
 add_library(plait::plait ALIAS plait)

@@ -80,7 +80,10 @@ void bind_transforms(nb::module_& m);
 void bind_networks(nb::module_& nn, nb::module_& init);
 void bind_optim(nb::module_& m);
 void bind_checkpoints(nb::module_& m, nb::module_& data);
-void bind_files(nb::module_& m, nb::module_& onnx);
+void bind_files(nb::module_& m);
+void bind_graph(nb::module_& m);
+void bind_onnx(nb::module_& m);
+void bind_registry(nb::module_& m);
 
 /// The slots through which the operators of `Array` skip nanobind's dispatch.
 std::vector<PyType_Slot> operator_slots();

@@ -51,9 +51,12 @@ NB_MODULE(_core, m) {
   bind_random(random);
   bind_runtime(m);
   bind_gradients(m, array);
+  bind_graph(m);
   bind_transforms(m);
   bind_networks(nn, init);
   bind_optim(optim);
   bind_checkpoints(m, data);
-  bind_files(m, onnx);
+  bind_files(m);
+  bind_onnx(onnx);
+  bind_registry(m);
 }

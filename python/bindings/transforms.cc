@@ -181,10 +181,6 @@ void bind_transforms(nb::module_& m) {
   bind_derivatives(inner);
   bind_control_flow(m, inner);
 
-  nb::class_<Graph>(m, "Graph", "What a function does, as primitives.")
-      .def("op_names", &Graph::op_names, "The primitives that the results depend on, in order.")
-      .def("kernel_count", &Graph::kernel_count, "How many kernels it runs as once it is compiled.")
-      .def("to_dot", &Graph::to_dot, "Graphviz source.");
   m.def(
       "trace",
       [](nb::handle f, const nb::args& args, const nb::kwargs& kwargs) {

@@ -58,6 +58,11 @@ nb::object to_python(const Value& value) {
   if (const auto* number = value.get_if<Scalar>()) return from_number(*number);
   if (const auto* text = value.get_if<std::string>()) return nb::cast(*text);
   if (value.is_none()) return nb::none();
+  if (value.get_if<Function>()) {
+    return nb::cpp_function([value](const nb::args& args) {
+      return to_python(value.get<Function>()(from_python(args).get<Tuple>()));
+    });
+  }
 
   const auto& tuple = value.get<Tuple>();
   if (tuple.tag() == "dtype") return from_dtype(from_value<DType>(tuple[0]));
@@ -70,7 +75,8 @@ nb::object to_python(const Value& value) {
   nb::list items;
   for (const Value& field : tuple) items.append(to_python(field));
   if (tuple.tag() == "list") return items;
-  return tuple.tag() == "tuple" ? nb::tuple(items) : tuple_classes()[nb::cast(tuple.tag())](*items);
+  const nb::object tag = nb::cast(tuple.tag());
+  return tuple_classes().contains(tag) ? tuple_classes()[tag](*items) : nb::tuple(items);
 }
 
 Callback::Callback(nb::handle f)

@@ -26,6 +26,8 @@ class Callback {
 
   /// The same function, with the fields of a tuple as its arguments.
   Function spread() const;
+  /// The function itself, for a caller that holds the GIL.
+  nb::handle object() const { return *f_; }
 
  private:
   std::shared_ptr<nb::object> f_;

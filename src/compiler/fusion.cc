@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/block_growth.h"
 #include "ir/backend.h"
 
 namespace plait {
@@ -54,12 +55,13 @@ bool is_tile_op(const ir::Graph& graph, const Node& node) {
 
 class Fuser {
  public:
-  explicit Fuser(const ir::Graph& graph) : graph_(graph), is_folded_(graph.nodes.size()) {
+  explicit Fuser(const ir::Graph& graph)
+      : graph_(graph), growth_(graph.nodes.size()), is_folded_(graph.nodes.size()) {
     result_.block_of.resize(graph.nodes.size(), -1);
     result_.is_stored.resize(graph.nodes.size());
     result_.first_walk.resize(graph.nodes.size());
     result_.walks.reserve(2 * graph.nodes.size());
-    blocks_.reserve(graph.nodes.size() / 4);
+    spaces_.reserve(graph.nodes.size() / 4);
   }
 
   Partition run() && {
@@ -69,8 +71,7 @@ class Fuser {
       if (!live[id] || node.root != id || node.type.layout.size() == 0) continue;
       if (node.op.is<primitive::Input>() || node.op.is<primitive::Constant>()) continue;
       if (node.op.is<primitive::Result>()) {  // Its call's kernel fills it.
-        result_.block_of[id] = result_.block_of[node.inputs[0]];
-        blocks_[result_.block_of[id]].block.members.push_back(id);
+        growth_.add(id, std::array{growth_.block_of(node.inputs[0])});
         continue;
       }
       is_tile_op(graph_, node) ? add_tile_node(id) : add_kernel_node(id);
@@ -83,10 +84,6 @@ class Fuser {
   }
 
  private:
-  struct Growing {
-    Block block;
-    bool is_open;
-  };
   /// One way for a node to run: its walks (result first), and the blocks that it then joins.
   struct Placement {
     SmallVector<Walk, max_arity + 1> walks;
@@ -97,17 +94,17 @@ class Fuser {
 
   NodeId root_of(NodeId id) const { return graph_[id].root; }
 
-  /// The block of an input's root if that is open, or else null.
-  const Block* open_block(NodeId input) const {
-    const std::int32_t index = result_.block_of[root_of(input)];
-    return index >= 0 && blocks_[index].is_open ? &blocks_[index].block : nullptr;
+  /// The space of the block of an input's root if that is open, or else null.
+  const Space* open_space(NodeId input) const {
+    return growth_.is_in_open_block(root_of(input)) ? &*spaces_[growth_.block_of(root_of(input))]
+                                                    : nullptr;
   }
 
   void add_kernel_node(NodeId id) {
     const Node& node = graph_[id];
     const std::int64_t width =
         backend_of(node.type.device).epilogue_width(node.op, graph_.input_types(node), node.type);
-    if (width == 0) return start_block(id, std::nullopt);
+    if (width == 0) return growth_.close(place(id, {}, std::nullopt));
     const std::int64_t size = node.type.layout.size();
     Placement placement{{Walk{{{size, 1}}}}, {.size = size, .product = id, .product_width = width}};
     placement.space.grid.cut(width);
@@ -125,7 +122,7 @@ class Fuser {
     join_inputs(node, placement);
     commit(id, std::move(placement));
     // Its users take it as a number, and it runs only if something needs it in memory.
-    if (node.op.is<primitive::Full>()) blocks_.back().is_open = false;
+    if (node.op.is<primitive::Full>()) growth_.close(growth_.block_of(id));
   }
 
   /// Takes the axes in the order of an input that could be fused, as that one's block does.
@@ -135,7 +132,7 @@ class Fuser {
     const Shape& shape = guide->shape;
     for (const NodeId input : node.inputs) {
       const Layout& layout = graph_[input].type.layout;
-      if (open_block(input) && layout.shape == shape && !layout.is_broadcast()) {
+      if (open_space(input) && layout.shape == shape && !layout.is_broadcast()) {
         guide = &layout;
         break;
       }
@@ -155,10 +152,10 @@ class Fuser {
   /// the reduction's own space.
   std::optional<Placement> place_after_reduction(const Node& node, const Placement& alone) const {
     const NodeId* input = std::find_if(node.inputs.begin(), node.inputs.end(), [&](NodeId id) {
-      return open_block(id) && is_folded_[root_of(id)];
+      return open_space(id) && is_folded_[root_of(id)];
     });
     if (alone.is_folded || input == node.inputs.end()) return std::nullopt;
-    const Space& host = *open_block(*input)->space;
+    const Space& host = *open_space(*input);
     const std::optional<ReducedRun> run = only_reduced_run(*host.fold);
     if (!run || alone.space.size * run->length != host.size) return std::nullopt;
 
@@ -174,68 +171,54 @@ class Fuser {
   void join_inputs(const Node& node, Placement& placement) const {
     std::size_t size = 1;
     for (const NodeId candidate : node.inputs) {
-      const Block* block = open_block(candidate);
-      const std::int32_t index = result_.block_of[root_of(candidate)];
-      if (!block || size + block->members.size() > max_block_size ||
+      const Space* other = open_space(candidate);
+      const std::int32_t index = growth_.block_of(root_of(candidate));
+      if (!other || size + growth_.members(index).size() > max_block_size ||
           std::count(placement.joins.begin(), placement.joins.end(), index) != 0) {
         continue;
       }
-      std::optional<Space> space = merged(placement.space, *block->space);
+      std::optional<Space> space = merged(placement.space, *other);
       for (std::size_t i = 0; space && i < node.inputs.size(); ++i) {
         const NodeId root = root_of(node.inputs[i]);
-        if (result_.block_of[root] != index) continue;
+        if (growth_.block_of(root) != index) continue;
         space->is_staged |= is_folded_[root];
         if (placement.walks[1 + i] != result_.result_walk(root)) space.reset();
       }
       if (!space || !is_runnable(*space, backend_of(node.type.device))) continue;
       placement.space = *std::move(space);
       placement.joins.push_back(index);
-      size += block->members.size();
+      size += growth_.members(index).size();
     }
   }
 
-  void start_block(NodeId id, std::optional<Space> space) {
-    result_.block_of[id] = static_cast<std::int32_t>(blocks_.size());
-    const bool is_open = space.has_value();
-    blocks_.push_back({{{id}, std::move(space)}, is_open});
+  std::int32_t place(NodeId id, std::span<const std::int32_t> joins, std::optional<Space> space) {
+    const std::int32_t block = growth_.add(id, joins);
+    spaces_.resize(growth_.block_count());
+    spaces_[block] = std::move(space);
+    return block;
   }
 
   void commit(NodeId id, Placement placement) {
     is_folded_[id] = placement.is_folded;
     result_.first_walk[id] = static_cast<std::int32_t>(result_.walks.size());
     for (Walk& walk : placement.walks) result_.walks.push_back(std::move(walk));
-    if (placement.joins.empty()) return start_block(id, std::move(placement.space));
-
-    const std::int32_t index = placement.joins[0];
-    Block& block = blocks_[index].block;
-    for (const std::int32_t other : std::span(placement.joins).subspan(1)) {
-      for (const NodeId member : std::exchange(blocks_[other].block.members, {})) {
-        result_.block_of[block.members.push_back(member)] = index;
-      }
-    }
-    result_.block_of[block.members.push_back(id)] = index;
-    block.space = std::move(placement.space);
+    place(id, placement.joins, std::move(placement.space));
   }
 
   void close_inputs(NodeId id) {
     for (const NodeId input : graph_[id].inputs) {
-      const std::int32_t index = result_.block_of[root_of(input)];
-      if (index < 0 || index == result_.block_of[id] || is_immediate(graph_, graph_[id], input))
-        continue;
-      blocks_[index].is_open = false;
-      result_.is_stored[root_of(input)] = true;
+      if (!is_immediate(graph_, graph_[id], input) && growth_.read(id, root_of(input)))
+        result_.is_stored[root_of(input)] = true;
     }
   }
 
   /// Each block runs where its last member stood.
   Partition finish() {
-    const std::vector<std::int32_t> grown_in = std::exchange(result_.block_of, {});
-    result_.block_of.resize(grown_in.size(), -1);
-    result_.blocks.reserve(blocks_.size());
+    result_.blocks.reserve(spaces_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (grown_in[id] < 0) continue;
-      Block& block = blocks_[grown_in[id]].block;
-      if (block.members.back() != id || !result_.is_stored[id]) continue;
+      const std::int32_t grown = growth_.block_of(id);
+      if (grown < 0 || growth_.members(grown).back() != id || !result_.is_stored[id]) continue;
+      Block block{growth_.members(grown), std::move(spaces_[grown])};
       std::sort(block.members.begin(), block.members.end());
       if (block.space && block.space->product == id) block.space.reset();  // No epilogue came.
       for (const NodeId member : block.members)
@@ -247,7 +230,9 @@ class Fuser {
 
   const ir::Graph& graph_;
   Partition result_;
-  memory::Vector<Growing> blocks_;
+  BlockGrowth growth_;
+  /// For each of its blocks.
+  memory::Vector<std::optional<Space>> spaces_;
   /// Whether a node has one value for the whole of its block's reduced axes.
   std::vector<bool> is_folded_;
 };

@@ -47,9 +47,8 @@ struct Partition {
 /// Whether a tile program takes this input as a number in an instruction, and not from memory.
 bool is_immediate(const ir::Graph& graph, const Node& user, NodeId input);
 
-/// Fuses in one pass. A block is open until a node outside it reads one of its results. A new node
-/// joins, and so merges, those open blocks among its inputs whose results it reads point for point.
-/// Nothing depends on an open block, so it can always run later, and no cycle can form.
+/// Fuses in one pass, with `BlockGrowth`. A node joins those open blocks among its inputs whose
+/// results it reads point for point.
 Partition partition(const ir::Graph& graph);
 
 }  // namespace plait

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/arena.h"
+#include "compiler/costs.h"
 #include "compiler/simplify.h"
 #include "core/storage.h"
 
@@ -15,6 +16,9 @@ Plan::Plan(ir::Graph graph) {
   const BufferAssignment assignment = assign_buffers(graph, blocks);
 
   steps_ = lower(graph, blocks, assignment);
+  for (std::size_t i = 0; Profiler::current() && i < blocks.blocks.size(); ++i)
+    descriptions_.push_back(
+        std::make_shared<Profiler::Block>(describe(graph, blocks, blocks.blocks[i])));
   for (const auto& [input, value] : assignment.late_writes) {
     const ArrayType& target = graph[graph.inputs[input].node].type;
     if (target.layout.size() == 0) continue;
@@ -114,10 +118,16 @@ void Plan::run(Buffers firsts, std::byte* arena) const {
   }
 
   SmallVector<Buffer, 16> arguments;
-  for (const Step& step : steps_) {
+  Profiler* const profiler = descriptions_.empty() ? nullptr : Profiler::current();
+  for (std::size_t i = 0; const Step& step : steps_) {
     arguments.clear();
     for (const std::int32_t buffer : step.buffers) arguments.push_back(buffers[buffer]);
+    const std::size_t event_count = profiler ? profiler->events.size() : 0;
+    const double start = profiler ? profiler->now() : 0;
     step.kernel->run(arguments, arena + step.scratch_offset);
+    if (!profiler || i >= descriptions_.size()) continue;
+    profiler->events.resize(event_count);  // A loop counts as one block, without those inside it.
+    profiler->events.push_back({descriptions_[i++], start, profiler->now() - start});
   }
 }
 

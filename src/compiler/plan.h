@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/lower.h"
+#include "plait/graph/profiler.h"
 
 namespace plait {
 
@@ -43,6 +44,8 @@ class Plan {
   std::vector<ArrayType> outputs_;
   std::vector<Other> others_;
   std::vector<Step> steps_;
+  /// One for each block, if the plan was made under a profiler.
+  std::vector<std::shared_ptr<const Profiler::Block>> descriptions_;
   std::int64_t arena_bytes_ = 0;
 };
 

@@ -107,6 +107,12 @@ void bypass_operator(const ir::Graph& graph, Node& node) {
   node.op = Copy{node.type.dtype, node.type.layout.memory_order()};
 }
 
+bool carries_derivative_rule(const Node& node) {
+  const auto* pointwise = node.op.get_if<Pointwise>();
+  return node.scopes != 0 || node.op.is<Result>() ||
+         (pointwise && pointwise->function == function_of<scalar::Substitute>);
+}
+
 bool only_passes_on(const ir::Graph& graph, const Node& node) {
   const auto* pointwise = node.op.get_if<Pointwise>();
   const bool copies =
@@ -116,7 +122,7 @@ bool only_passes_on(const ir::Graph& graph, const Node& node) {
 
 }  // namespace
 
-void simplify(ir::Graph& graph) {
+void simplify(ir::Graph& graph, KeepScopes keeps) {
   const std::vector<bool> live = graph.live_nodes();
   std::vector<NodeId> replacement(graph.nodes.size());
   std::iota(replacement.begin(), replacement.end(), 0);
@@ -126,6 +132,10 @@ void simplify(ir::Graph& graph) {
     Node& node = graph.nodes[id];
     if (!live[id] || node.op.is<Input>()) continue;
     for (NodeId& input : node.inputs) input = replacement[input];
+    if (keeps == KeepScopes::yes && carries_derivative_rule(node)) {
+      node.root = node.op.is_view() ? graph[node.inputs[0]].root : id;
+      continue;
+    }
     if (node.type.layout.size() == 0) {  // It needs nothing, so it must keep nothing alive.
       node.op = Full{node.type.shape(), node.type.dtype, node.type.device, 0};
       node.inputs.clear();

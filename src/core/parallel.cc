@@ -22,6 +22,7 @@ constexpr int max_threads = 1024;
 
 std::atomic<int> thread_count{0};  // Read from the environment on first use.
 std::atomic<bool> is_forked{false};
+thread_local int thread_limit = max_threads;
 
 int initial_thread_count() {
   const char* setting = std::getenv("PLAIT_NUM_THREADS");
@@ -63,8 +64,15 @@ tbb::task_arena& arena_of(int threads) {
 
 int get_num_threads() {
   if (thread_count.load(std::memory_order_relaxed) == 0) thread_count = initial_thread_count();
-  return thread_count.load(std::memory_order_relaxed);
+  return std::min(thread_count.load(std::memory_order_relaxed), thread_limit);
 }
+
+ThreadLimit::ThreadLimit(std::optional<int> count) : outer_(thread_limit) {
+  if (count && *count < 1) fail<ValueError>("needs 1 thread or more, got {}", *count);
+  thread_limit = std::min(outer_, count.value_or(max_threads));
+}
+
+ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
 
 void set_num_threads(int count) {
   if (count < 1 || count > max_threads) {

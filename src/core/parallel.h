@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/function_ref.h"
 #include "plait/core/export.h"
@@ -11,6 +12,18 @@ using RangeFunction = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
 
 /// Work of fewer CPU cycles than this is done sooner than another thread could join it.
 inline constexpr std::int64_t min_parallel_cycles = 20'000;
+
+/// While it lives, this thread's ops use no more than so many threads.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(std::optional<int> count);
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+  ~ThreadLimit();
+
+ private:
+  int outer_;
+};
 
 PLAIT_API void run_on_threads(std::int64_t count, std::int64_t cycles, RangeFunction body);
 

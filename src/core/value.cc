@@ -40,18 +40,8 @@ detail::Ref<Tuple::Header> Tuple::allocate(std::string_view tag, std::size_t cap
   return header;
 }
 
-// The size counts the fields that exist, so a copy that throws leaves a tuple that can be freed.
-Tuple::Tuple(std::string_view tag, std::span<Value> fields)
-    : header_(allocate(tag, fields.size())) {
-  std::uninitialized_move(fields.begin(), fields.end(), header_->fields());
-  header_->size = fields.size();
-}
-
 Tuple::Tuple(std::string_view tag, std::initializer_list<Value> fields)
-    : header_(allocate(tag, fields.size())) {
-  std::uninitialized_copy(fields.begin(), fields.end(), header_->fields());
-  header_->size = fields.size();
-}
+    : Tuple(tag, std::span(fields)) {}
 
 void Tuple::Header::destroy(Header* header) {
   destroy_in_a_loop<&Header::next_to_destroy>(header, [](Header* dying) {
@@ -66,8 +56,15 @@ const Value& Tuple::operator[](std::size_t index) const {
   return begin()[index];
 }
 
+Value Value::of_function(Function f) {
+  if (!f) fail<ValueError>("a value cannot hold an empty function");
+  Value value;
+  value.content_ = std::make_shared<const Function>(std::move(f));
+  return value;
+}
+
 void Value::fail_kind() const {
-  constexpr std::array kinds{"none", "a number", "a string", "an array", "a tuple"};
+  constexpr std::array kinds{"none", "a number", "a string", "an array", "a tuple", "a function"};
   fail<TypeError>("a value holds {}, which is not what was asked of it", kinds[content_.index()]);
 }
 

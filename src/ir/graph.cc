@@ -33,28 +33,9 @@ std::vector<bool> Graph::live_nodes() const {
   return live;
 }
 
-std::string Graph::to_dot() const {
-  std::string dot = "digraph {\n  node [shape=box];\n";
-  const auto add_edge = [&](NodeId from, const std::string& to) {
-    dot += text("  n{} -> {} [label=\"{}\"];\n", from, to, nodes[from].type);
-  };
-  const auto add_exit = [&](NodeId from, std::string_view kind, std::size_t index) {
-    dot += text("  {0}{1} [label=\"{0} {1}\", shape=ellipse];\n", kind, index);
-    add_edge(from, text("{}{}", kind, index));
-  };
-
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    dot += text("  n{} [label=\"input {}\", shape=ellipse];\n", inputs[i].node, i);
-  }
-  const std::vector<bool> live = live_nodes();
-  for (NodeId id = 0; id < size(); ++id) {
-    if (!live[id] || nodes[id].op.is<primitive::Input>()) continue;
-    dot += text("  n{} [label=\"{}\"];\n", id, nodes[id].op.name());
-    for (const NodeId input : nodes[id].inputs) add_edge(input, text("n{}", id));
-  }
-  for (std::size_t i = 0; i < outputs.size(); ++i) add_exit(outputs[i], "output", i);
-  for (const Write& write : writes) add_exit(write.value, "write", write.input);
-  return dot + "}\n";
+std::string_view Graph::name_of(NodeId node) const {
+  const auto next = names.upper_bound(node);
+  return next == names.begin() ? std::string_view() : std::prev(next)->second;
 }
 
 }  // namespace plait::ir

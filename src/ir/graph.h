@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,8 +52,8 @@ struct Graph {
   SmallVector<const ArrayType*, 4> input_types(const Node& node) const;
   /// Marks the nodes that the outputs and writes depend on.
   std::vector<bool> live_nodes() const;
-  /// Graphviz source for the live nodes.
-  std::string to_dot() const;
+  /// Empty unless the tracer kept names.
+  std::string_view name_of(NodeId node) const;
 
   memory::Vector<Node> nodes;
   /// An input's lowest element has offset 0, so a graph serves arrays at any offset.
@@ -61,6 +62,8 @@ struct Graph {
   std::vector<Write> writes;
   /// The gradient scopes that the traced function entered. Entry 0 is none.
   std::vector<GradientScopes> scopes{1};
+  /// Each is the name of the nodes from that one on, up to the next.
+  std::map<NodeId, std::string> names;
 };
 
 }  // namespace ir

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/backend.h"
+#include "ir/graph.h"
 
 namespace plait {
 
@@ -13,6 +14,19 @@ using Arrays = std::vector<Array>;
 /// Which way a derivative goes: from the inputs' tangents to the results', or from the results'
 /// gradients to the inputs'.
 enum class Direction : std::uint8_t { forward, reverse };
+
+/// How a loop goes. Its inputs are the carries, then arrays with a slice for each step, and then
+/// constants. Its results are the last carries, and then stacks of what else each step gave.
+struct LoopCourse {
+  /// Absent if only the flag ends the loop.
+  std::optional<std::int64_t> length;
+  /// Whether the first carry is a bool that must be true for a step to run. The stacks hold zeros
+  /// for the steps that do not.
+  bool has_flag = false;
+  bool is_reversed = false;
+  std::size_t carries = 0;
+  std::size_t sliced = 0;
+};
 
 /// An op with several results and rules of its own, such as a loop. In a graph it is a
 /// `primitive::Call`, followed at once by a `primitive::Result` for each result. It never changes.
@@ -42,6 +56,11 @@ class Operator {
   /// The results for `lanes` calls at once. A batched array has them on a new first axis.
   virtual Arrays batch(const Arrays& inputs, const std::vector<bool>& is_batched,
                        std::int64_t lanes) const = 0;
+
+  /// The graphs that it runs, each on all of its inputs. Of two, its last input picks the first.
+  virtual std::span<const ir::Graph> bodies() const { return {}; }
+  /// Null unless it is a loop.
+  virtual const LoopCourse* course() const { return nullptr; }
 
   std::string name;
   /// They are dense.

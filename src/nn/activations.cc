@@ -137,7 +137,10 @@ Array log_softmax(const Array& x, int axis) {
       "log_softmax",
       [](const Array& x, int axis) {
         const Array z = shifted(x, axis);
-        return z - log(sum(exp(z), axis, keepdims));
+        // Apart from the 1 of the greatest element, a small sum keeps its digits.
+        const Array is_greatest = astype(z == 0, z.dtype());
+        return z - log1p(sum(exp(z) - is_greatest, axis, keepdims) +
+                         (sum(is_greatest, axis, keepdims) - 1));
       },
       x, normalize_axis("log_softmax", axis, x.ndim()));
 }

@@ -35,12 +35,8 @@ Array attention_weights(const Array& query, const Array& key, const Array& mask,
       masked(matmul(query, matrix_transpose(astype(key, query.dtype(), false))) * scale, mask);
   if (!last_seen.is_null())
     scores = masked(scores, arange(key.shape(-2)) <= expand_dims(last_seen, -1));
-  if (mask.is_null() || scores.size() == 0) return softmax(scores);
-  // Only a mask can hide every key. Such a row has no greatest score to shift by, and sums to 0.
-  const Array greatest = stop_gradient(max(scores, -1, keepdims));
-  const Array e = exp(scores - where(greatest == -infinity, 0, greatest));
-  const Array total = sum(e, -1, keepdims);
-  return e * (1 / where(total == 0, 1, total));
+  // Only a mask can hide every key.
+  return mask.is_null() ? softmax(scores) : softmax_of_masked(scores);
 }
 
 /// The output and the weights.
@@ -90,6 +86,15 @@ Array joint_mask(const Array& a, const Array& b, DType dtype) {
 }
 
 }  // namespace
+
+Array softmax_of_masked(const Array& scores) {
+  if (scores.size() == 0) return scores;
+  // Such a row has no greatest score to shift by, and sums to 0.
+  const Array greatest = stop_gradient(max(scores, -1, keepdims));
+  const Array e = exp(scores - where(greatest == -infinity, 0, greatest));
+  const Array total = sum(e, -1, keepdims);
+  return e * (1 / where(total == 0, 1, total));
+}
 
 KeyValueCache::KeyValueCache(std::int64_t batch, std::int64_t heads, std::int64_t capacity,
                              std::int64_t head_size, std::optional<DType> dtype)

@@ -19,6 +19,9 @@ Array in_wide_floats(const char* name, Body, const Array& x, const Args&... argu
       x, arguments...);
 }
 
+/// Softmax over the last axis, where a row of nothing but -infinity gives zeros.
+Array softmax_of_masked(const Array& scores);
+
 /// Labels as int64 indices. An index may count from the end, but a label may not, so the negative
 /// ones are moved out of range.
 Array as_labels(std::string_view op, const Array& labels, std::int64_t count);

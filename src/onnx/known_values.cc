@@ -4,7 +4,6 @@
 
 #include "core/arithmetic.h"
 #include "core/storage.h"
-#include "ops/tracer.h"
 #include "plait/core/memory.h"
 
 namespace plait::onnx {
@@ -15,7 +14,19 @@ std::size_t KnownValues::Hash::operator()(const Dims& key) const {
   return hash;
 }
 
-Array KnownValues::adopt(const Array& x) {
+bool is_constant(const Value& value) {
+  if (const auto* x = value.get_if<Array>())
+    return !x->is_traced() && x->body().storage->is_immutable();
+  const auto* items = value.get_if<Tuple>();
+  return !items || std::all_of(items->begin(), items->end(), is_constant);
+}
+
+Value KnownValues::adopt(const Value& value) {
+  if (const auto* x = value.get_if<Array>()) return adopt_array(*x);
+  return map_arrays(value, [&](const Array& x) { return adopt_array(x); });
+}
+
+Array KnownValues::adopt_array(const Array& x) {
   detail::freeze(x);
   constexpr std::int64_t max_bytes = 64;
   const std::int64_t bytes = x.size() * item_size(x.dtype());
@@ -27,20 +38,23 @@ Array KnownValues::adopt(const Array& x) {
 }
 
 Results KnownValues::find(std::int64_t kind, bool reads_shape_only,
-                          std::span<const Array* const> inputs, FunctionRef<Results()> compute) {
+                          std::span<const Value* const> inputs, FunctionRef<Results()> compute) {
+  const auto computed = [&] {
+    const Tracer::Pause pause;
+    Results results = compute();
+    for (Value& result : results) result = adopt(result);
+    return results;
+  };
   // Every known array lives as long as this does, so its address names it.
   Dims key{kind};
-  for (const Array* input : inputs) {
-    if (input && reads_shape_only) key.append(input->shape().begin(), input->shape().end());
-    key.push_back(
-        input && !reads_shape_only ? reinterpret_cast<std::intptr_t>(input->handle().get()) : -1);
+  for (const Value* input : inputs) {
+    const Array* x = input ? input->get_if<Array>() : nullptr;
+    if (input && !x) return computed();
+    if (x && reads_shape_only) key.append(x->shape().begin(), x->shape().end());
+    key.push_back(x && !reads_shape_only ? reinterpret_cast<std::intptr_t>(x->handle().get()) : -1);
   }
   if (const auto found = by_inputs_.find(key); found != by_inputs_.end()) return found->second;
-
-  const Tracer::Pause pause;
-  Results results = compute();
-  for (Array& result : results) result = adopt(result);
-  return by_inputs_.emplace(std::move(key), std::move(results)).first->second;
+  return by_inputs_.emplace(std::move(key), computed()).first->second;
 }
 
 }  // namespace plait::onnx

@@ -1,44 +1,55 @@
 #include "plait/onnx/model.h"
 
 #include <algorithm>
-#include <map>
+#include <mutex>
+#include <numeric>
 
+#include "core/parallel.h"
 #include "io/disk.h"
-#include "io/raw.h"
-#include "onnx/program.h"
-#include "ops/tracer.h"
-#include "plait/ops/creation.h"
+#include "onnx/schedule.h"
 #include "plait/ops/movement.h"
-#include "plait/transforms/compile.h"
 
 namespace plait::onnx {
 namespace {
 
-/// An input whose values decide shapes is part of a plan's key, so it must be small.
-constexpr std::int64_t max_known_input_size = 4096;
-
-void check_input(const TensorInfo& expected, const Array& given) {
+void check_array(const TensorInfo& expected, const Value& value) {
+  const auto* given = value.get_if<Array>();
+  if (!given) fail<TypeError>(R"(input "{}" needs {})", expected.name, to_string(expected));
   const auto fits = [](const Dimension& dimension, std::int64_t size) {
     return dimension.size.value_or(size) == size;
   };
-  const bool has_shape =
-      !expected.shape || std::equal(expected.shape->begin(), expected.shape->end(),
-                                    given.shape().begin(), given.shape().end(), fits);
-  if (has_shape && given.dtype() == expected.dtype) return;
+  // Files often declare one shape for the arrays of a sequence, and do not mean it.
+  const bool has_shape = !expected.shape || expected.is_sequence ||
+                         std::ranges::equal(*expected.shape, given->shape(), fits);
+  if (has_shape && given->dtype() == expected.dtype) return;
   const std::string message =
-      text(R"(input "{}" needs {}, got {})", expected.name, to_string(expected), given.type());
-  if (given.dtype() != expected.dtype) throw TypeError(message);
+      text(R"(input "{}" needs {}, got {})", expected.name, to_string(expected), given->type());
+  if (given->dtype() != expected.dtype) throw TypeError(message);
   throw ShapeError(message);
+}
+
+Value checked_input(const TensorInfo& expected, const Value& value) {
+  if (expected.is_optional && value.is_none()) return value;
+  if (!expected.is_sequence) {
+    check_array(expected, value);
+    return value;
+  }
+  const auto* items = value.get_if<Tuple>();
+  if (!items) fail<TypeError>(R"(input "{}" needs {})", expected.name, to_string(expected));
+  for (const Value& item : *items) check_array(expected, item);
+  return Tuple("list", *items);
 }
 
 /// Files do not always mean it when they give two axes one name, so this is only asked once a run
 /// has failed. It is then the likely cause.
-void blame_unequal_sizes(const std::vector<TensorInfo>& expected, const NamedArrays& given) {
+void blame_unequal_sizes(const std::vector<TensorInfo>& expected, std::span<const Value> given) {
   std::map<std::string, std::pair<std::int64_t, std::string>> first_seen;
-  for (const TensorInfo& input : expected) {
-    for (std::size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const TensorInfo& input = expected[i];
+    const auto* array = given[i].get_if<Array>();
+    for (std::size_t axis = 0; array && input.shape && axis < input.shape->size(); ++axis) {
       const std::string& name = (*input.shape)[axis].name;
-      const std::int64_t size = given.at(input.name).shape()[axis];
+      const std::int64_t size = array->shape()[axis];
       const auto& [first_size, first_input] =
           first_seen.try_emplace(name, size, input.name).first->second;
       if (!name.empty() && size != first_size) {
@@ -49,104 +60,141 @@ void blame_unequal_sizes(const std::vector<TensorInfo>& expected, const NamedArr
   }
 }
 
-/// A known input as plain values, which a plan's key takes whole.
-Value spelled_out(const TensorInfo& info, const Array& input) {
-  if (input.is_traced() || input.size() > max_known_input_size) {
-    fail<UnsupportedError>(
-        R"(shapes depend on the values of input "{}", so it must not be traced, nor have over {} elements)",
-        info.name, max_known_input_size);
-  }
-  const std::string bytes(io::RowMajorBytes(input).bytes());
-  return Tuple("known", {bytes, to_value(std::vector(input.shape().begin(), input.shape().end()))});
+std::string names_of(const std::vector<TensorInfo>& infos) {
+  return listed(infos, [](const TensorInfo& info) { return info.name; });
 }
 
-Array read_back(const TensorInfo& info, const Tuple& known) {
-  const Tracer::Pause pause;
-  const auto shape = from_value<std::vector<std::int64_t>>(known[1]);
-  return from_bytes(std::as_bytes(std::span(known[0].get<std::string>())),
-                    {shape.begin(), shape.end()}, info.dtype);
+std::size_t index_of(const std::vector<TensorInfo>& infos, const std::string& name,
+                     const char* kind) {
+  const auto found = std::ranges::find(infos, name, &TensorInfo::name);
+  if (found == infos.end())
+    fail<ValueError>(R"(there is no {0} "{1}". The {0}s are: {2})", kind, name, names_of(infos));
+  return found - infos.begin();
 }
 
 }  // namespace
 
 struct Model::State {
-  explicit State(const std::filesystem::path& file) : path(file), program(read_model(file)) {}
-
-  Tuple arguments_from(const NamedArrays& given) const {
-    const std::vector<TensorInfo>& inputs = program.inputs();
-    const auto names = [&] {
-      return listed(inputs, [](const TensorInfo& input) { return input.name; });
-    };
-    for (const auto& item : given) {
-      if (std::none_of(inputs.begin(), inputs.end(),
-                       [&](const TensorInfo& input) { return input.name == item.first; })) {
-        fail<ValueError>(R"(there is no input "{}". The inputs are: {})", item.first, names());
-      }
-      if (given.find(item.first) != &item.second)
-        fail<ValueError>(R"(input "{}" is given twice)", item.first);
+  State(std::string_view bytes, std::filesystem::path file, const LoadOptions& options)
+      : path(std::move(file)), threads(options.threads) {
+    const ThreadLimit limit(threads);
+    const Tracer::Pause pause;
+    proto = read_model(bytes, path);
+    Resolved resolved = resolve(proto);
+    if (!resolved.unsupported.empty()) {
+      fail<UnsupportedError>("the model needs what Plait does not support: {}",
+                             listed(resolved.unsupported, std::identity()));
     }
-    SmallVector<Value, 4> arguments;
-    for (const TensorInfo& input : inputs) {
-      const Array* array = given.find(input.name);
-      if (!array)
-        fail<ValueError>(R"(input "{}" is missing. The inputs are: {})", input.name, names());
-      check_input(input, *array);
-      arguments.push_back(program.is_known_input(arguments.size()) ? spelled_out(input, *array)
-                                                                   : Value(*array));
+    program = std::move(resolved.program);
+    inputs = std::move(resolved.inputs);
+    analyze(program, std::vector<bool>(inputs.size(), true));
+    for (const ValueInfoProto& output : proto.graph.outputs) outputs.push_back(output.info);
+    for (const auto& initializer : proto.graph.initializers) {
+      if (!initializer.second.is_read_only()) parameters.push_back(initializer);
     }
-    return {"tuple", arguments};
+    whole.emplace(program, program.outputs);
   }
 
-  Value evaluate(const Tuple& arguments) const {
-    std::vector<Array> inputs;
-    for (const Value& argument : arguments) {
-      const auto* known = argument.get_if<Tuple>();
-      inputs.push_back(known ? read_back(program.inputs()[inputs.size()], *known)
-                             : argument.get<Array>());
+  const Schedule& schedule_for(const std::vector<std::string>& wanted) const {
+    if (wanted.empty()) return *whole;
+    std::vector<Slot> slots;
+    for (const std::string& name : wanted)
+      slots.push_back(program.outputs[index_of(outputs, name, "output")]);
+    const std::lock_guard lock(mutex);
+    return partial.try_emplace(slots, program, slots).first->second;
+  }
+
+  /// `Named` holds arrays or values.
+  template <class Named>
+  Named run(const Named& given, const std::vector<std::string>& wanted) const try {
+    SmallVector<Value, 4> arguments(inputs.size());
+    SmallVector<bool, 32> is_given(inputs.size());
+    for (const auto& [name, value] : given) {
+      const std::size_t i = index_of(inputs, name, "input");
+      if (std::exchange(is_given[i], true)) fail<ValueError>(R"(input "{}" is given twice)", name);
+      arguments[i] = checked_input(inputs[i], to_value(value));
     }
-    std::vector<Array> outputs = program.evaluate(std::move(inputs));
-    for (Array& output : outputs) output = copy(output);  // Row-major, as other runtimes give them.
-    return to_value(outputs);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!is_given[i] && !inputs[i].is_optional)
+        fail<ValueError>(R"(input "{}" is missing. The inputs are: {})", inputs[i].name,
+                         names_of(inputs));
+    }
+
+    Named named;
+    for (const Value& result : evaluate(schedule_for(wanted), arguments)) {
+      const std::string& name = wanted.empty() ? outputs[named.size()].name : wanted[named.size()];
+      if (std::is_same_v<Named, NamedArrays> && !result.get_if<Array>())
+        fail<TypeError>(R"(output "{}" is not an array. Use `run_values`)", name);
+      named.emplace_back(name, from_value<typename Named::value_type::second_type>(result));
+    }
+    return named;
+  } catch (Error& error) {
+    if (!path.empty()) error.add_context(path.string());
+    throw;
+  }
+
+  std::vector<Value> evaluate(const Schedule& schedule, std::span<const Value> arguments) const
+      try {
+    const ThreadLimit limit(threads);
+    std::vector<Value> results = schedule.run(arguments);
+    for (Value& result : results) {
+      if (is_tracing()) result = map_arrays(result, [](const Array& x) { return copy(x); });
+    }
+    return results;
+  } catch (const ShapeError&) {
+    blame_unequal_sizes(inputs, arguments);
+    throw;
   }
 
   std::filesystem::path path;
+  std::optional<int> threads;
+  ModelProto proto;
   Program program;
-  PlanCache plans;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  NamedArrays parameters;
+  std::optional<Schedule> whole;
+  mutable std::mutex mutex;
+  mutable std::map<std::vector<Slot>, Schedule> partial;
 };
 
 std::string to_string(const TensorInfo& info) {
-  if (!info.shape) return text("{} of any shape", info.dtype);
+  const std::string kind = text("{}{}{}", info.is_optional ? "optional " : "",
+                                info.is_sequence ? "sequence of " : "", info.dtype);
+  if (!info.shape) return kind + " of any shape";
   const std::string sizes = listed(*info.shape, [](const Dimension& dimension) {
     return dimension.size           ? std::to_string(*dimension.size)
            : dimension.name.empty() ? "?"
                                     : dimension.name;
   });
-  return text("{} ({}{})", info.dtype, sizes, info.shape->size() == 1 ? "," : "");
+  return text("{} ({}{})", kind, sizes, info.shape->size() == 1 ? "," : "");
 }
 
-Model::Model(const std::filesystem::path& path)
-    : state_(io::naming_file(path, [&] { return std::make_shared<const State>(path); })) {}
+Model::Model(const std::filesystem::path& path, const LoadOptions& options)
+    : state_(io::naming_file(path, [&] {
+        return std::make_shared<const State>(io::FileContents(path).bytes(), path, options);
+      })) {}
 
-const std::vector<TensorInfo>& Model::inputs() const { return state_->program.inputs(); }
-const std::vector<TensorInfo>& Model::outputs() const { return state_->program.outputs(); }
-const NamedArrays& Model::parameters() const { return state_->program.parameters(); }
+Model::Model(std::span<const std::byte> bytes, const LoadOptions& options)
+    : state_(std::make_shared<const State>(
+          std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()), "",
+          options)) {}
 
-NamedArrays Model::run(const NamedArrays& inputs) const {
-  return io::naming_file(state_->path, [&] {
-    const Tuple arguments = state_->arguments_from(inputs);
-    Value results;
-    try {
-      results = state_->plans.call([&](const Tuple& traced) { return state_->evaluate(traced); },
-                                   arguments);
-    } catch (const ShapeError&) {
-      blame_unequal_sizes(this->inputs(), inputs);
-      throw;
-    }
-    NamedArrays named;
-    for (const Value& result : results.get<Tuple>())
-      named.emplace_back(outputs()[named.size()].name, result.get<Array>());
-    return named;
-  });
+const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+const NamedArrays& Model::parameters() const { return state_->parameters; }
+
+NamedArrays Model::run(const NamedArrays& inputs, const std::vector<std::string>& outputs) const {
+  return state_->run(inputs, outputs);
+}
+
+NamedValues Model::run_values(const NamedValues& inputs,
+                              const std::vector<std::string>& outputs) const {
+  return state_->run(inputs, outputs);
+}
+
+void Model::save(const std::filesystem::path& path) const {
+  io::naming_file(path, [&] { write_model(path, state_->proto); });
 }
 
 }  // namespace plait::onnx

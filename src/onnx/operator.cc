@@ -1,51 +1,74 @@
 #include "onnx/operator.h"
 
+#include <algorithm>
 #include <unordered_map>
 
-#include "core/axes.h"
+#include "onnx/operators/families.h"
+#include "onnx/program.h"
+#include "plait/transforms/convert.h"
 
 namespace plait::onnx {
+namespace {
 
-const Array& Call::operator[](std::size_t i) const {
-  if (!has_input(i)) fail<FormatError>("input {} is missing", i);
-  return *inputs_[i];
-}
-
-std::vector<Array> Call::all_inputs() const {
-  std::vector<Array> arrays{(*this)[0]};
-  arrays.reserve(inputs_.size());
-  for (std::size_t i = 1; i < inputs_.size(); ++i) arrays.push_back((*this)[i]);
-  return arrays;
-}
-
-Dims Call::integers(std::size_t i) const {
-  const Array& input = (*this)[i];
-  if (!is_kind(input.dtype(), Kind::integer))
-    fail<TypeError>("input {} must hold integers, got {}", i, input.type());
-  const std::vector<std::int64_t> values = input.to_vector<std::int64_t>();
-  return {values.begin(), values.end()};
-}
-
-std::optional<Dims> Call::integers(std::size_t i, std::string_view attribute) const {
-  if (has_input(i)) return integers(i);
-  const Dims* found = find<Dims>(attribute);
-  return found ? std::optional(*found) : std::nullopt;
-}
-
-int Call::axis(std::int64_t otherwise, int rank) const {
-  return normalize_axis(node_.op_type, integer("axis", otherwise), rank);
-}
-
-const Operator* find_operator(const NodeProto& node) {
+const std::unordered_map<std::string_view, const Operator*>& operators_by_name() {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Operator*> table;
-    for (const auto family : {math_operators(), shape_operators(), network_operators()}) {
+    for (const Family family :
+         {attention_operators(), control_operators(), detection_operators(),
+          elementwise_operators(), fused_operators(), indexing_operators(), norm_operators(),
+          packing_operators(), product_operators(), quantized_operators(), random_operators(),
+          recurrent_operators(), reduction_operators(), resampling_operators(),
+          sequence_operators(), shape_operators(), signal_operators(), window_operators()}) {
       for (const Operator& op : family) table.emplace(op.name, &op);
     }
     return table;
   }();
-  const auto found = by_name.find(node.op_type);
-  return is_default_domain(node.domain) && found != by_name.end() ? found->second : nullptr;
+  return by_name;
+}
+
+Value attribute_value(const Attribute& attribute) {
+  return std::visit(
+      []<class T>(const T& value) -> Value {
+        if constexpr (std::is_same_v<T, Encoded> || std::is_same_v<T, Subgraph>) {
+          return {};
+        } else if constexpr (std::is_same_v<T, Dims>) {
+          return to_value(std::vector(value.begin(), value.end()));
+        } else {
+          return to_value(value);
+        }
+      },
+      attribute);
+}
+
+Results call_registered(const Call& call) {
+  std::vector<Value> arguments;
+  for (std::size_t i = 0; i < call.input_count(); ++i)
+    arguments.push_back(call.has_input(i) ? call.value(i) : Value());
+  std::map<std::string, Value> attributes;
+  for (const auto& [name, value] : call.step().node.attributes)
+    attributes[name] = attribute_value(value);
+  arguments.push_back(to_value(attributes));
+
+  const Value result = call.step().function(Tuple("tuple", arguments));
+  const auto* several = result.get_if<Tuple>();
+  return several && several->tag() == "tuple" ? Results(several->begin(), several->end())
+                                              : Results{result};
+}
+
+}  // namespace
+
+const Operator custom_operator{"", call_registered, 0, Nature::reads_data};
+
+const Operator* find_operator(std::string_view name) {
+  const auto found = operators_by_name().find(name);
+  return found != operators_by_name().end() ? found->second : nullptr;
+}
+
+std::vector<std::string> supported_operators() {
+  std::vector<std::string> names;
+  for (const auto& entry : operators_by_name()) names.emplace_back(entry.first);
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace plait::onnx

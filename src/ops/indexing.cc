@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/apply.h"
+#include "ops/tracer.h"
 
 namespace plait {
 namespace {
@@ -56,17 +57,20 @@ Array basic_view(const Array& x, std::span<const Index> indices) {
   const auto keep_axes = [&](std::int64_t count) {
     for (; count > 0; --count) kept.push_back(x.shape()[axis++]);
   };
-  const auto narrow = [&](const auto& term) {
+  // A trace keeps a slice that has bounds even if it takes all, as it may not at other sizes.
+  const bool is_traced = Tracer::current() != nullptr;
+  const auto narrow = [&](const auto& term, bool is_bounded) {
     const primitive::Slice op = resolve(term, axis, x.shape()[axis]);
-    if (op.count != x.shape()[axis++] || op.step != 1) {
+    if (op.count != x.shape()[axis++] || op.step != 1 || (is_traced && is_bounded)) {
       view.step(op);
       is_narrowed = true;
     }
     return op.count;
   };
   for (const Index& index : indices) {
-    if (const auto* position = std::get_if<std::int64_t>(&index.term)) narrow(*position);
-    if (const auto* slice = std::get_if<Slice>(&index.term)) kept.push_back(narrow(*slice));
+    if (const auto* position = std::get_if<std::int64_t>(&index.term)) narrow(*position, true);
+    if (const auto* slice = std::get_if<Slice>(&index.term))
+      kept.push_back(narrow(*slice, slice->start || slice->stop));
     if (std::holds_alternative<NewAxis>(index.term)) kept.push_back(1);
     if (std::holds_alternative<Ellipsis>(index.term)) keep_axes(x.ndim() - named);
   }

@@ -75,6 +75,11 @@ class Tracer {
 
   /// Adds a node. The inputs belong to this trace.
   Array add(const Op& op, const Inputs& inputs, ArrayType type);
+  /// Names are for people to read, so a trace drops them unless it is asked not to.
+  void keep_names() { keeps_names_ = true; }
+  void name_next_nodes(std::string_view name) {
+    if (keeps_names_) graph_.names[graph_.size()] = name;
+  }
   /// How many gradient scopes surround the trace.
   std::size_t scope_depth() const { return scope_depth_; }
 
@@ -102,6 +107,7 @@ class Tracer {
   Tracer* outer_;
   std::size_t scope_depth_;
   std::uint64_t first_inner_id_;
+  bool keeps_names_ = false;
   std::vector<Input> inputs_;
   /// Finds an input from its twin's body, or from that of the array which it captured.
   std::unordered_map<const detail::Body*, std::size_t> twins_;

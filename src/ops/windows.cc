@@ -1,4 +1,4 @@
-#include "plait/ops/windows.h"
+#include "ops/windows.h"
 
 #include "ir/type_rules.h"
 #include "ops/apply.h"
@@ -151,11 +151,16 @@ Array conv_transpose(const Array& x, const Array& weight, const Array& bias,
                    bias);
 }
 
+Array at_window_maxima(const Array& values, const Array& keys, const Dims& kernel_size,
+                       const PoolOptions& options) {
+  const Window window = rounded("max_pool", pool_window("max_pool", keys, kernel_size, options),
+                                keys.shape(), options);
+  return apply(primitive::Pool{false, keys.shape(), window}, values, keys);
+}
+
 Array max_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {
-  const Window window =
-      rounded("max_pool", pool_window("max_pool", x, kernel_size, options), x.shape(), options);
   const Array wide = astype(x, widened(x.dtype()), false);
-  return astype(apply(primitive::Pool{false, x.shape(), window}, wide, wide), x.dtype(), false);
+  return astype(at_window_maxima(wide, wide, kernel_size, options), x.dtype(), false);
 }
 
 Array avg_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options) {
@@ -163,7 +168,10 @@ Array avg_pool(const Array& x, const Dims& kernel_size, const PoolOptions& optio
   const Window used = rounded("avg_pool", given, x.shape(), options);
   const Array wide = astype(x, widened(x.dtype()), false);
   const Array sums = apply(primitive::Pool{false, x.shape(), used}, wide);
-  return astype(sums / tap_counts(wide, given, used, options.count_include_pad), x.dtype(), false);
+  const Array divisor = options.divisor_override
+                            ? full({}, *options.divisor_override, wide.dtype(), x.device())
+                            : tap_counts(wide, given, used, options.count_include_pad);
+  return astype(sums / divisor, x.dtype(), false);
 }
 
 }  // namespace plait::nn

@@ -61,6 +61,8 @@ class Branch final : public Operator {
     return results;
   }
 
+  std::span<const ir::Graph> bodies() const override { return arms_; }
+
  private:
   /// The same choice, between what `f` makes of each graph.
   template <class F>

@@ -26,7 +26,8 @@ Value PlanCache::call(const Function& f, const Tuple& arguments) const {
   Signature signature;
   std::vector<Array> inputs;
   signature.add(arguments, inputs);
-  signature.add(static_cast<int>(default_float()) << 1 | int{is_recording({})});
+  signature.add(static_cast<int>(default_float()) << 2 | int{Profiler::current() != nullptr} << 1 |
+                int{is_recording({})});
   for (Array& input : inputs) input = resolved(input);
 
   const auto run = [&](const TracedCall& call) {

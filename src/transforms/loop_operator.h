@@ -16,6 +16,8 @@ class Loop final : public Operator {
   Arrays derive(const Derivative& derivative) const override;
   Arrays batch(const Arrays& inputs, const std::vector<bool>& is_batched,
                std::int64_t lanes) const override;
+  std::span<const ir::Graph> bodies() const override { return {&step_, 1}; }
+  const LoopCourse* course() const override { return &course_; }
 
  private:
   /// Inputs, or anything that there is one of for each.

@@ -54,8 +54,11 @@ void Signature::add(const Value& value, std::vector<Array>& arrays, int depth) {
   } else if (const auto* text = value.get_if<std::string>()) {
     add(text_marker);
     add(std::string_view(*text));
-  } else {
+  } else if (value.is_none()) {
     add(none_marker);
+  } else {
+    fail<TypeError>(
+        "a compiled function cannot take a function as an argument. Capture it instead");
   }
 }
 

@@ -3,6 +3,7 @@
 #include "ops/apply.h"
 #include "ops/gradient_mode.h"
 #include "ops/passes.h"
+#include "plait/graph/profiler.h"
 
 namespace plait {
 
@@ -10,6 +11,7 @@ TracedCall::TracedCall(const Function& f, const Tuple& arguments, std::size_t ex
   std::vector<Array> sources;
   {
     Tracer tracer(expected_nodes);
+    if (Profiler::current()) tracer.keep_names();
     const Value traced =
         map_arrays(arguments, [&](const Array& argument) { return tracer.add_input(argument); });
     const std::size_t argument_count = tracer.inputs().size();

@@ -72,18 +72,3 @@ TEST(Array, ManyAxesOutgrowTheInlineShape) {
   EXPECT_EQ(pt::sum(pt::permute_dims(x, {9, 8, 7, 6, 5, 4, 3, 2, 1, 0}) + x).item<int>(),
             1023 * 1024);
 }
-
-TEST(Value, TuplesHaveTagsAndCheckedFields) {
-  const pt::Tuple tuple("point", {1, "two", pt::ones({3})});
-  EXPECT_EQ(tuple.tag(), "point");
-  EXPECT_EQ(tuple[1].get<std::string>(), "two");
-  EXPECT_EQ(pt::arrays_of(tuple).size(), 1);
-  EXPECT_THROW(tuple[3], pt::IndexError);
-  EXPECT_THROW(tuple[0].get<Array>(), pt::TypeError);
-}
-
-TEST(Value, DeepNestingIsFreedWithoutRecursion) {
-  pt::Value value;
-  for (int i = 0; i < 1'000'000; ++i) value = pt::Tuple("list", {value});
-  EXPECT_THROW(pt::arrays_of(value), pt::ValueError);
-}

@@ -6,7 +6,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-def save_model(path, nodes, inputs, outputs, initializers=None, opset=17, **save_options):
+def make_graph(nodes, inputs, outputs, initializers=None):
     """`inputs` and `outputs` map names to (dtype, shape)."""
 
     def declare(values):
@@ -21,12 +21,13 @@ def save_model(path, nodes, inputs, outputs, initializers=None, opset=17, **save
         numpy_helper.from_array(np.asarray(array), name)
         for name, array in (initializers or {}).items()
     ]
-    graph = helper.make_graph(nodes, "test", declare(inputs), declare(outputs), tensors)
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8),
-        path,
-        **save_options,
-    )
+    return helper.make_graph(nodes, "test", declare(inputs), declare(outputs), tensors)
+
+
+def save_model(path, nodes, inputs, outputs, initializers=None, opset=17, **save_options):
+    graph = make_graph(nodes, inputs, outputs, initializers)
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path, **save_options)
     return path
 
 

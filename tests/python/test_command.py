@@ -1,3 +1,4 @@
+import json
 import subprocess
 from pathlib import Path
 
@@ -5,7 +6,8 @@ import numpy as np
 import plait as pt
 import pytest
 from numpy.testing import assert_array_equal
-from onnx_models import save_classifier
+from onnx.helper import make_node
+from onnx_models import save_classifier, save_model
 
 COMMAND = Path(pt.__file__).parents[2] / "plait"
 
@@ -73,3 +75,47 @@ def test_an_error_names_its_cause_and_leaves_no_file(plait, tmp_path, line, mess
     assert run.returncode != 0
     assert message in run.stderr
     assert set(tmp_path.iterdir()) == before
+
+
+def test_inspect(plait):
+    report = json.loads(plait("inspect net.onnx --json --shape batch=2").stdout)
+    assert report["inputs"][0]["shape"] == ["batch", 3, 8, 8]
+    assert (report["operators"]["Conv"], report["parameters"]["count"], report["unsupported"]) == (
+        1,
+        893,
+        [],
+    )
+    products = 2 * (2 * 8 * 64 * 27 + 2 * 128 * 5)
+    assert products < report["cost"]["operations"] < 1.2 * products
+    assert report["cost"]["peak_bytes"] > 4 * (893 + 2 * 8 * 64)
+    assert "input        image: float32 (batch, 3, 8, 8)" in plait("inspect net.onnx").stdout
+
+
+def test_inspect_draws_each_stage(plait):
+    drawn = {
+        stage: plait(f"inspect net.onnx --dot --stage {stage}").stdout
+        for stage in ("file", "traced", "optimized")
+    }
+    assert ["BatchNormalization" in dot for dot in drawn.values()] == [True, False, False]
+    assert ["cluster" in dot for dot in drawn.values()] == [False, False, True]
+    assert "float32 (1, 8, 4, 4)</text>" in plait("inspect net.onnx --svg").stdout
+
+
+def test_inspect_a_model_that_cannot_run(plait, tmp_path):
+    name, vector = 'x"\\\x1b[2J', ("float32", [3])
+    save_model(
+        tmp_path / "odd.onnx", [make_node("Warp", [name], ["y"])], {name: vector}, {"y": vector}
+    )
+    report = json.loads(plait("inspect odd.onnx --json").stdout)
+    assert (report["inputs"][0]["name"], report["unsupported"]) == (name, ["Warp"])
+    assert "\x1b" not in plait("inspect odd.onnx").stdout
+    assert plait("inspect odd.onnx --svg --stage file").returncode == 0
+
+
+def test_profile(plait, tmp_path):
+    table = plait("bench net.onnx --seconds 0.01 --profile --trace trace.json").stdout
+    assert "GFLOP/s" in table
+    assert "convolution subtract" in table
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert {"a", "features", "scores"} <= {event["name"] for event in events}
+    assert all(event["ph"] == "X" and event["dur"] >= 0 for event in events)

@@ -175,7 +175,7 @@ def test_batch_norm_and_relu_run_inside_the_convolution():
 
 def test_to_dot():
     dot = pt.trace(pt.exp, pt.ones((2, 3))).to_dot()
-    assert 'n1 [label="exp"]' in dot
+    assert 'n1 [label="exp\\nexp_1"]' in dot
     assert 'n0 -> n1 [label="float32 (2, 3)"]' in dot
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import plait as pt
+from onnx_models import save_classifier
 
 SOURCES = Path(__file__).parents[2] / "examples"
 BUILT = Path(pt.__file__).parents[2] / "examples"
@@ -32,7 +33,8 @@ def test_fashion_mnist(tmp_path, rng):
             (tmp_path / f"{part}-{kind}-ubyte.gz").write_bytes(
                 gzip.compress(header + array.tobytes())
             )
-    assert last_number(output("fashion_mnist", tmp_path), "accuracy:") == 100
+    text = output("fashion_mnist", tmp_path / "net.onnx", tmp_path)
+    assert (last_number(text, "accuracy:"), "the two agree" in text) == (100, True)
     for expected_epochs in (4, 0):
         text = output(
             "fashion_mnist.py", "--data", tmp_path, "--checkpoint", tmp_path / "run.safetensors"
@@ -53,3 +55,20 @@ def test_char_gpt(tmp_path):
     (tmp_path / "text.txt").write_text("abcdefg" * 100)
     for line in output("char_gpt.py", tmp_path / "text.txt", "--steps", "40").splitlines()[-4:]:
         assert line[:20] in "abcdefg" * 4
+
+
+def test_custom_pass(tmp_path):
+    text = output("custom_pass", tmp_path)
+    assert (last_number(text, "handed over"), len(list(tmp_path.iterdir()))) == (2, 3)
+    assert last_number(text, "difference:") < 1e-6
+
+
+def test_run_from_c(tmp_path):
+    path = save_classifier(tmp_path / "net.onnx")
+    expected = pt.onnx.load(path).run({"image": pt.ones((1, 3, 8, 8))})["scores"][0]
+    np.testing.assert_allclose(np.float32(output("run_from_c", path).split()), expected, rtol=1e-5)
+
+
+def test_fine_tune(tmp_path):
+    text = output("fine_tune.py", tmp_path)
+    assert last_number(text, "before:") < 70 < 95 < last_number(text, "after:")

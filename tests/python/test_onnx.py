@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import onnxruntime
 import plait as pt
@@ -101,16 +104,16 @@ def test_bad_files_are_named(classifier, tmp_path):
 
 def test_every_unsupported_operator_is_listed(tmp_path):
     nodes = [
-        make_node("Det", ["x"], ["a"]),
+        make_node("ImageDecoder", ["x"], ["a"]),
         make_node("Relu", ["a"], ["b"]),
         make_node("Warp", ["b"], ["c"], domain="org.example"),
     ]
-    nodes += [make_node("StringConcat", ["c", "c"], ["d"]), make_node("Det", ["d"], ["y"])]
+    nodes += [make_node("StringConcat", ["c", "c"], ["d"]), make_node("ImageDecoder", ["d"], ["y"])]
     path = save_model(
         tmp_path / "m.onnx", nodes, {"x": ("float32", None)}, {"y": ("float32", None)}
     )
     with pytest.raises(
-        pt.UnsupportedError, match=r"support: Det, StringConcat, org\.example\.Warp$"
+        pt.UnsupportedError, match=r"support: ImageDecoder, StringConcat, org\.example\.Warp$"
     ):
         pt.onnx.load(path)
 
@@ -158,6 +161,87 @@ def test_a_window_with_no_data_is_dropped(tmp_path, opset):
     )
 
 
+def test_wide_reflection(tmp_path):
+    padded = run_node(tmp_path, "Pad", np.array([4, 5, 6]), [4, 0], mode="reflect")
+    assert_array_equal(padded, [4, 5, 6, 5, 4, 5, 6])
+
+
+def test_bytes_threads_and_some_outputs(classifier, image):
+    whole = pt.onnx.load(classifier).run({"image": image})
+    model = pt.onnx.load(classifier.read_bytes(), threads=1)
+    some = model.run({"image": image}, ["features"])
+    assert list(some) == ["features"]
+    assert_array_equal(some["features"], whole["features"])
+    with pytest.raises(ValueError, match=r'no output "x"\. The outputs are: scores, features'):
+        model.run({"image": image}, ["x"])
+    with pytest.raises(ValueError, match="1 thread or more"):
+        pt.onnx.load(classifier, threads=0)
+
+
+def test_one_thread_is_the_callers_alone(classifier):
+    program = (
+        "import os, sys, numpy, plait\n"
+        "before = len(os.listdir('/proc/self/task'))\n"
+        "plait.onnx.load(sys.argv[1], threads=1).run({'image': numpy.ones((999, 3, 8, 8), 'f')})\n"
+        "assert len(os.listdir('/proc/self/task')) == before"
+    )
+    subprocess.run([sys.executable, "-c", program, classifier], check=True)
+
+
+def test_vmap_of_a_model(classifier, image):
+    model = pt.onnx.load(classifier)
+    each = pt.vmap(lambda x: model.run({"image": x[None]})["scores"][0])(image)
+    assert_allclose(each, model.run({"image": image})["scores"], rtol=1e-5)
+
+
+def test_save_changes_the_parameters_and_nothing_else(classifier, tmp_path):
+    original = onnx.load(classifier)
+    original.doc_string = original.graph.doc_string = original.graph.node[0].doc_string = "kept"
+    original.ir_version = 99
+    onnx.helper.set_model_props(original, {"labels": "a,b"})
+    model = pt.onnx.load(original.SerializeToString())
+    model.parameters["bias"][...] = 7
+    model.save(tmp_path / "saved.onnx")
+    sevens = onnx.numpy_helper.from_array(np.full(5, 7, np.float32), "bias")
+    original.graph.initializer[-1].CopyFrom(sevens)
+    assert onnx.load(tmp_path / "saved.onnx") == original
+
+
+def test_an_opset_from_the_future_is_refused(tmp_path):
+    with pytest.raises(pt.UnsupportedError, match="opset 99"):
+        run_node(tmp_path, "Relu", np.ones(1), opset=99)
+
+
+def test_a_custom_operator(tmp_path):
+    node = make_node("Warp", ["x", ""], ["a", "b"], domain="org.example", by=2.0, names=["p"])
+    vector = ("float32", None)
+    path = save_model(
+        tmp_path / "m.onnx",
+        [node, make_node("Add", ["a", "b"], ["y"])],
+        {"x": vector},
+        {"y": vector},
+    )
+
+    def warp(x, absent, attributes):
+        assert (absent, attributes) == (None, {"by": 2.0, "names": ["p"]})
+        return x * attributes["by"], x
+
+    pt.register_function("org.example.Warp", warp)
+    with pytest.raises(ValueError, match="already registered"):
+        pt.register_function("org.example.Warp", warp)
+    assert "org.example.Warp" in pt.function_names()
+    model = pt.onnx.load(path)
+    pt.unregister_function("org.example.Warp")
+
+    def total(x):
+        return pt.sum(model.run({"x": x})["y"])
+
+    assert float(total(np.float32([1, 2]))) == 9
+    assert pt.compile(pt.grad(total))(pt.ones(2)).tolist() == [3, 3]
+    with pytest.raises(ValueError, match="no function is registered"):
+        pt.call_function("org.example.Warp", 1)
+
+
 class TestExternalData:
     @pytest.fixture
     def model(self, tmp_path):
@@ -173,6 +257,15 @@ class TestExternalData:
         assert_array_equal(
             *(pt.onnx.load(path).run({"image": image})["scores"] for path in (model, classifier))
         )
+
+    def test_is_saved_inside_and_needs_a_path(self, model, classifier, tmp_path):
+        with pytest.raises(pt.FormatError, match="must be loaded from a path"):
+            pt.onnx.load(model.read_bytes())
+        loaded = pt.onnx.load(model)
+        model.with_name("w.bin").unlink()
+        loaded.save(tmp_path / "whole.onnx")
+        saved = onnx.load(tmp_path / "whole.onnx", load_external_data=False)
+        assert saved.graph.initializer == onnx.load(classifier).graph.initializer
 
     def test_in_a_folder_of_blobs(self, model, tmp_path):
         (tmp_path / "snapshot").mkdir()

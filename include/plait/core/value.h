@@ -13,14 +13,28 @@
 namespace plait {
 
 class Value;
+class Tuple;
+
+/// What the transforms take and give: a function from a tuple of arguments to a value.
+using Function = std::function<Value(const Tuple&)>;
 
 /// An immutable sequence of values with a tag that says what it stands for, such as "list".
 /// The header and the fields are one allocation, which copies share.
 class PLAIT_API Tuple {
  public:
-  /// Moves the fields in.
-  Tuple(std::string_view tag, std::span<Value> fields);
   Tuple(std::string_view tag, std::initializer_list<Value> fields);
+  /// From a range of whatever a `Value` can be made of.
+  template <class Range>
+  requires requires(Range range) { std::size(range); }
+  Tuple(std::string_view tag, const Range& fields) : header_(allocate(tag, std::size(fields))) {
+    for (const auto& field : fields) append(field);
+  }
+  template <class... Fields>
+  static Tuple of(std::string_view tag, Fields&&... fields) {
+    Tuple tuple(allocate(tag, sizeof...(Fields)));
+    (tuple.append(std::forward<Fields>(fields)), ...);
+    return tuple;
+  }
 
   std::string_view tag() const;
   std::size_t size() const;
@@ -39,11 +53,14 @@ class PLAIT_API Tuple {
     Header* next_to_destroy = nullptr;
   };
   static detail::Ref<Header> allocate(std::string_view tag, std::size_t capacity);
+  explicit Tuple(detail::Ref<Header> header) : header_(std::move(header)) {}
+  template <class Field>
+  void append(Field&& field);
 
   detail::Ref<Header> header_;
 };
 
-/// An argument or result of a transformed function: none, a number, a string, an array or a tuple.
+/// None, a number, a string, an array, a function or a tuple.
 class PLAIT_API Value {
  public:
   Value() = default;
@@ -53,12 +70,20 @@ class PLAIT_API Value {
   Value(const char* text) : content_(std::string(text)) {}
   Value(Array array) : content_(std::move(array)) {}
   Value(Tuple tuple) : content_(std::move(tuple)) {}
+  /// Copies of the value share the function.
+  static Value of_function(Function f);
 
   bool is_none() const { return content_.index() == 0; }
-  /// The content if it is a `T`: `Scalar`, `std::string`, `Array` or `Tuple`. Otherwise null.
+  /// The content if it is a `T`: `Scalar`, `std::string`, `Array`, `Function` or `Tuple`. Otherwise
+  /// null.
   template <class T>
   const T* get_if() const {
-    return std::get_if<T>(&content_);
+    if constexpr (std::is_same_v<T, Function>) {
+      const auto* shared = std::get_if<SharedFunction>(&content_);
+      return shared ? shared->get() : nullptr;
+    } else {
+      return std::get_if<T>(&content_);
+    }
   }
   /// The content. Throws if it is not a `T`.
   template <class T>
@@ -68,13 +93,12 @@ class PLAIT_API Value {
   }
 
  private:
+  using SharedFunction = std::shared_ptr<const Function>;
   [[noreturn]] void fail_kind() const;
 
-  std::variant<std::monostate, Scalar, std::string, Array, Tuple> content_;
+  std::variant<std::monostate, Scalar, std::string, Array, Tuple, SharedFunction> content_;
 };
 
-/// What the transforms take and give: a function from a tuple of arguments to a value.
-using Function = std::function<Value(const Tuple&)>;
 /// A function of one value.
 using UnaryFunction = std::function<Value(const Value&)>;
 
@@ -89,6 +113,13 @@ namespace detail {
 PLAIT_API void check_nesting(int depth);
 
 }  // namespace detail
+
+/// The size counts the fields that exist, so one that throws leaves a tuple that can be freed.
+template <class Field>
+void Tuple::append(Field&& field) {
+  std::construct_at(header_->fields() + header_->size, std::forward<Field>(field));
+  ++header_->size;
+}
 
 inline std::string_view Tuple::tag() const { return header_->tag; }
 inline std::size_t Tuple::size() const { return header_->size; }

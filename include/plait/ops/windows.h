@@ -37,6 +37,8 @@ struct PoolOptions {
   bool ceil_mode = false;
   /// Whether an average counts padding as zeros. A maximum never sees it.
   bool count_include_pad = true;
+  /// What an average divides by, in place of that count.
+  std::optional<std::int64_t> divisor_override{};
 };
 
 PLAIT_API Array max_pool(const Array& x, const Dims& kernel_size, const PoolOptions& options = {});

@@ -1,4 +1,4 @@
-#include "onnx/tensor_reader.h"
+#include "onnx/file/tensor_reader.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "io/raw.h"
+#include "onnx/file/proto.h"
 
 namespace plait::onnx {
 namespace {
@@ -70,14 +71,20 @@ fs::path confined_path(const fs::path& model, const fs::path& location) {
   return real;
 }
 
+/// By `TensorProto.DataType`.
+constexpr std::array<std::optional<DType>, 20> dtypes{
+    std::nullopt, float32,      uint8,    int8,          uint16,       int16,      int32,
+    int64,        std::nullopt, bool_,    float16,       float64,      uint32,     uint64,
+    complex64,    complex128,   bfloat16, float8_e4m3fn, std::nullopt, float8_e5m2};
+
 }  // namespace
 
 std::optional<DType> dtype_from_onnx(std::int64_t code) {
-  constexpr std::array<std::optional<DType>, 20> dtypes{
-      std::nullopt, float32,      uint8,    int8,          uint16,       int16,      int32,
-      int64,        std::nullopt, bool_,    float16,       float64,      uint32,     uint64,
-      complex64,    complex128,   bfloat16, float8_e4m3fn, std::nullopt, float8_e5m2};
   return code >= 0 && code < std::ssize(dtypes) ? dtypes[code] : std::nullopt;
+}
+
+std::int64_t dtype_to_onnx(DType dtype) {
+  return std::ranges::find(dtypes, dtype) - dtypes.begin();
 }
 
 std::string_view TensorReader::external_bytes(const std::map<std::string, std::string>& entries,
@@ -94,6 +101,9 @@ std::string_view TensorReader::external_bytes(const std::map<std::string, std::s
     return value;
   };
   const std::string location = entry("location", "");
+  if (model_.empty())
+    fail<FormatError>(R"(the model keeps data in "{}", so it must be loaded from a path)",
+                      location);
   return io::naming_file(location, [&] {
     const fs::path path = confined_path(model_, location);
     const std::string_view file = files_.try_emplace(path.string(), path).first->second.bytes();

@@ -5,13 +5,10 @@
 #include <optional>
 
 #include "io/disk.h"
-#include "onnx/wire.h"
+#include "onnx/file/wire.h"
 #include "plait/core/array.h"
 
 namespace plait::onnx {
-
-/// The dtype of a `TensorProto.DataType`, if Plait has it.
-std::optional<DType> dtype_from_onnx(std::int64_t code);
 
 /// Decodes the tensors of one model, with any data that lies in files beside it.
 class TensorReader {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/fusion.h"
+#include "plait/graph/profiler.h"
+
+namespace plait {
+
+/// The arithmetic of the live nodes. A multiply-add is two, and any other function of an element
+/// one.
+double operation_count(const ir::Graph& graph);
+
+Profiler::Block describe(const ir::Graph& graph, const Partition& partition, const Block& block);
+
+}  // namespace plait

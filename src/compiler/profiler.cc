@@ -1,0 +1,44 @@
+#include "plait/graph/profiler.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+
+namespace plait {
+namespace {
+
+thread_local Profiler* current_profiler = nullptr;
+
+}  // namespace
+
+Profiler::Profiler() : outer_(std::exchange(current_profiler, this)) {}
+
+Profiler::~Profiler() { current_profiler = outer_; }
+
+Profiler* Profiler::current() { return current_profiler; }
+
+double Profiler::now() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+std::string Profiler::to_trace() const {
+  using Json = nlohmann::json;
+  Json list = Json::array();
+  for (const auto& [block, start, duration] : events) {
+    const std::string ops = listed(block->ops, std::identity());
+    list.push_back({{"name", block->name.empty() ? ops : block->name},
+                    {"ph", "X"},
+                    {"ts", start * 1e6},
+                    {"dur", duration * 1e6},
+                    {"pid", 1},
+                    {"tid", 1},
+                    {"args",
+                     {{"ops", ops},
+                      {"result", to_string(block->result)},
+                      {"operations", block->operations},
+                      {"bytes", block->bytes}}}});
+  }
+  return Json{{"traceEvents", list}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace plait
