@@ -218,10 +218,14 @@ ArrayType infer(const External& op, InputTypes inputs) {
 }
 
 ArrayType infer(const Matmul&, InputTypes inputs) {
-  check_same_dtype(Matmul::name, inputs);
+  const bool widens =
+      inputs[0]->dtype == int16 && (inputs[1]->dtype == int8 || inputs[1]->dtype == uint8);
+  if (!widens) check_same_dtype(Matmul::name, inputs);
   Shape shape = inputs[0]->shape();
   shape.back() = inputs[1]->shape().back();
-  return with_shape(*inputs[0], shape);
+  ArrayType result = with_shape(*inputs[0], shape);
+  if (widens) result.dtype = int32;
+  return result;
 }
 
 ArrayType infer(const Convolution& op, InputTypes inputs) {

@@ -2,6 +2,7 @@
 
 #include "ir/type_rules.h"
 #include "ops/apply.h"
+#include "ops/integer_matmul.h"
 #include "ops/promotion.h"
 #include "plait/ops/movement.h"
 #include "plait/ops/operators.h"
@@ -16,7 +17,7 @@ Array with_batch(const Array& x, Shape batch) {
   return x.shape() == batch ? x : broadcast_to(x, batch);
 }
 
-/// Both have two axes or more, and one dtype.
+/// Both have two axes or more, and dtypes that the primitive takes.
 Array multiply_matrices(const Array& a, const Array& b) {
   if (a.ndim() > 2 && b.ndim() == 2) {
     // One tall product, so that the gradient of `b` is one product too.
@@ -38,16 +39,19 @@ Array multiply_complex(const Array& a, const Array& b) {
   return product(0, 0) - product(1, 1) + (product(0, 1) + product(1, 0)) * std::complex(0.0, 1.0);
 }
 
-}  // namespace
-
-Array matmul(const Array& a, const Array& b) {
+/// Checks the shapes, and has `multiply` see vectors as matrices.
+Array product(const Array& a, const Array& b, Array (*multiply)(const Array&, const Array&)) {
   if (a.ndim() == 0 || b.ndim() == 0)
     fail<ShapeError>("matmul: each operand needs an axis: {} @ {}", a.shape(), b.shape());
   if (a.shape().back() != b.shape()[std::max(b.ndim() - 2, 0)]) {
     fail<ShapeError>("matmul: inner sizes differ: {} @ {}", a.shape(), b.shape());
   }
-  if (b.ndim() == 1) return squeeze(matmul(a, expand_dims(b, 1)), -1);
-  if (a.ndim() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
+  if (b.ndim() == 1) return squeeze(product(a, expand_dims(b, 1), multiply), -1);
+  if (a.ndim() == 1) return squeeze(multiply(expand_dims(a, 0), b), -2);
+  return multiply(a, b);
+}
+
+Array multiply_promoted(const Array& a, const Array& b) {
   const DType dtype = promote_types(a.dtype(), b.dtype());
   const Array left = astype(a, widened(dtype), false);
   const Array right = astype(b, widened(dtype), false);
@@ -55,5 +59,11 @@ Array matmul(const Array& a, const Array& b) {
                                               : multiply_matrices(left, right),
                 dtype, false);
 }
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b) { return product(a, b, multiply_promoted); }
+
+Array widening_matmul(const Array& a, const Array& b) { return product(a, b, multiply_matrices); }
 
 }  // namespace plait

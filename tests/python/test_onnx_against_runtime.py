@@ -113,7 +113,7 @@ CASES = [
     case("LRN", IMAGE, size=3, alpha=0.5),
     case("Det", normal(3, 6, 6)),
     case("DFT", normal(2, 512, 2) / 20),
-    case("STFT", normal(2, 400, 1), np.array(50), normal(100) / 10),
+    case("STFT", normal(2, 400, 1), np.array(50), normal(128) / 10),
     case("Pad", X, np.array([0, -1, 3, 0, 2, -4]), mode="edge"),
     case("Softmax", IMAGE, opset=9),
     case("Unique", RNG.integers(3, size=(9, 2)), outputs=4, axis=0, sorted=0),

@@ -8,6 +8,7 @@ import onnxruntime
 import plait as pt
 import pytest
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
 from plait.onnx import backend
 
 from onnx import TensorProto, helper, numpy_helper
@@ -120,3 +121,35 @@ def test_the_backend_interface():
     node = helper.make_node("Add", ["a", "b"], ["c"])
     assert backend.run_node(node, [np.float32([1]), np.float32([2])])["c"] == 3
     assert (backend.supports_device("CPU"), backend.supports_device("CUDA")) == (True, False)
+
+
+BLOCKS = {
+    "q4_0": 18,
+    "q4_1": 20,
+    "q5_0": 22,
+    "q5_1": 24,
+    "q8_0": 34,
+    "iq4_nl": 18,
+    "mxfp4": 17,
+    "q2_k": 84,
+    "q4_k": 144,
+    "q5_k": 176,
+    "q6_k": 210,
+}
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_packed_formats(name, rng):
+    shape = [3, 256 if name.endswith("_k") else 32]
+    node = helper.make_node("DequantizePacked", ["x"], ["y"], format=f"gguf:{name}", shape=shape)
+    payload = rng.integers(256, size=3 * BLOCKS[name], dtype=np.uint8)
+    with np.errstate(all="ignore"):
+        [expected] = ReferenceEvaluator(node).run(None, {"x": payload})
+    np.testing.assert_array_equal(backend.run_node(node, [payload])[0], expected, strict=True)
+
+
+@pytest.mark.parametrize("length", [97, 360, 2 * 3 * 1009])
+def test_fourier_transforms_of_any_length(length, rng):
+    x = rng.normal(size=(2, length, 1))
+    [y] = backend.run_node(helper.make_node("DFT", ["x"], ["y"]), [x])
+    np.testing.assert_allclose(y[..., 0] + 1j * y[..., 1], np.fft.fft(x[..., 0]), atol=1e-10)

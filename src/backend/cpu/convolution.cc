@@ -3,6 +3,7 @@
 #include "backend/cpu/canvas.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/product.h"
+#include "backend/cpu/winograd.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -79,8 +80,7 @@ Window3 transposed(Window3 window, Layout& weight) {
 
 }  // namespace
 
-std::int64_t epilogue_width(const Convolution& op, const Signature& types) {
-  if (is_depthwise(op, types)) return 0;
+std::int64_t epilogue_width(const Convolution& op, const Signature&) {
   const std::int64_t width = op.shape[op.result == Role::weight ? 0 : 1];
   return width > 1 ? width : 0;
 }
@@ -114,14 +114,26 @@ KernelPointer make_kernel(const Convolution& op, Signature& types) {
       .columns = b.shape[column_axis],
       .is_side_by_side = true};
 
+  const bool is_plain = op.groups == 1 && op.result != Role::weight && forward[1].stride == 1 &&
+                        forward[2].stride == 1;
+  Winograd::Problem problem{*types.inputs[image_index], window,
+                            pick_axes(b, {column_axis, 1 - column_axis, 2, 3, 4}), place_counts};
+  problem.weight.offset = b.offset;
+  std::optional<Winograd> fast;
+  if (const std::int64_t size = is_plain ? Winograd::best_tile_size(problem) : 0)
+    fast.emplace(problem, size, types.epilogue);
+
+  const std::int64_t scratch_bytes =
+      std::max(windows.canvas.scratch_bytes(), fast ? fast->scratch_bytes() : 0);
   return kernel_of(
-      [canvas = windows.canvas, image_index,
+      [canvas = windows.canvas, image_index, fast = std::move(fast),
        runner = ProductRunner(std::move(product), std::move(types.epilogue))](Buffers buffers,
                                                                               std::byte* scratch) {
-        runner.run(canvas.draw(buffers[image_index].data, scratch), buffers[1 - image_index],
-                   buffers);
+        const Buffer& other = buffers[1 - image_index];
+        if (fast && fast->run(buffers[image_index].data, other, buffers, scratch)) return;
+        runner.run(canvas.draw(buffers[image_index].data, scratch), other, buffers);
       },
-      windows.canvas.scratch_bytes());
+      scratch_bytes);
 }
 
 }  // namespace plait::cpu_backend

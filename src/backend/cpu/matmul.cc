@@ -4,9 +4,27 @@
 namespace plait::cpu_backend {
 namespace {
 
-/// The micro-kernel has floats only, and its vectors run along the columns.
-bool suits_micro_kernel(const ArrayType& result) {
-  return (result.dtype == float32 || result.dtype == float64) && result.shape().back() > 1;
+/// The layout of the pairs along a last axis of int16, if each is one aligned int32.
+std::optional<Layout> in_pairs(Layout layout) {
+  if (layout.strides.back() != 1 || layout.shape.back() % 2 != 0 || layout.offset % 2 != 0)
+    return std::nullopt;
+  layout.shape.back() /= 2;
+  layout.offset /= 2;
+  for (int axis = 0; axis < layout.rank() - 1; ++axis) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] % 2 != 0) return std::nullopt;
+    layout.strides[axis] /= 2;
+  }
+  return layout;
+}
+
+bool is_widening(const Signature& types) { return types.inputs[0]->dtype != types.result.dtype; }
+
+/// The micro-kernel has floats and widening pairs, and its vectors run along the columns.
+bool suits_micro_kernel(const Signature& types) {
+  const DType dtype = types.result.dtype;
+  return types.result.shape().back() > 1 &&
+         (dtype == float32 || dtype == float64 ||
+          (is_widening(types) && in_pairs(types.inputs[0]->layout)));
 }
 
 Layout axes_of(const Layout& layout, int begin, int end, std::int64_t offset = 0) {
@@ -16,7 +34,10 @@ Layout axes_of(const Layout& layout, int begin, int end, std::int64_t offset = 0
 }
 
 /// The sum of products over a space of (batch..., rows, depth, columns).
-TileProgram as_reduction(const Layout& a, const Layout& b, const ArrayType& result) {
+TileProgram as_reduction(const Signature& types) {
+  const Layout& a = types.inputs[0]->layout;
+  const Layout& b = types.inputs[1]->layout;
+  const ArrayType& result = types.result;
   const int rank = a.rank();
   const auto access = [](int buffer, const Layout& layout, int missing_axis) {
     TileProgram::Access lifted{buffer, layout.offset, layout.strides};
@@ -28,9 +49,14 @@ TileProgram as_reduction(const Layout& a, const Layout& b, const ArrayType& resu
   program.shape.push_back(b.shape.back());
   program.reduced = axis_bit(rank - 1);
   const DType dtype = result.dtype;
-  const auto products = program.compute(
-      primitive::Pointwise{function_of<scalar::Multiply>}, dtype,
-      {program.load(dtype, access(0, a, rank)), program.load(dtype, access(1, b, rank - 2))});
+  const auto operand = [&](int i, int missing_axis) {
+    const auto loaded =
+        program.load(types.inputs[i]->dtype, access(i, types.inputs[i]->layout, missing_axis));
+    return is_widening(types) ? program.compute(primitive::Copy{dtype, {}}, dtype, {loaded})
+                              : loaded;
+  };
+  const auto products = program.compute(primitive::Pointwise{function_of<scalar::Multiply>}, dtype,
+                                        {operand(0, rank), operand(1, rank - 2)});
   program.store(
       program.compute(primitive::Reduce{function_of<scalar::Add>, 0, dtype}, dtype, {products}),
       access(2, result.layout, rank - 1));
@@ -40,14 +66,14 @@ TileProgram as_reduction(const Layout& a, const Layout& b, const ArrayType& resu
 }  // namespace
 
 std::int64_t epilogue_width(const primitive::Matmul&, const Signature& types) {
-  return suits_micro_kernel(types.result) ? types.result.shape().back() : 0;
+  return suits_micro_kernel(types) ? types.result.shape().back() : 0;
 }
 
 KernelPointer make_kernel(const primitive::Matmul&, Signature& types) {
-  const Layout& a = types.inputs[0]->layout;
+  if (!suits_micro_kernel(types)) return std::make_unique<TileKernel>(as_reduction(types));
+  const Layout a =
+      is_widening(types) ? *in_pairs(types.inputs[0]->layout) : types.inputs[0]->layout;
   const Layout& b = types.inputs[1]->layout;
-  if (!suits_micro_kernel(types.result))
-    return std::make_unique<TileKernel>(as_reduction(a, b, types.result));
 
   const int rank = a.rank();
   Product product{.dtype = types.result.dtype,
@@ -58,6 +84,11 @@ KernelPointer make_kernel(const primitive::Matmul&, Signature& types) {
                   .b_depth = axes_of(b, rank - 2, rank - 1),
                   .b_column_stride = b.strides.back(),
                   .columns = b.shape.back()};
+  if (is_widening(types)) {
+    product.b_pairs = {types.inputs[1]->dtype, product.b_depth.strides[0]};
+    product.b_depth.shape[0] /= 2;
+    product.b_depth.strides[0] *= 2;
+  }
   return kernel_of(
       [runner = ProductRunner(std::move(product), std::move(types.epilogue))](
           Buffers buffers, std::byte*) { runner.run(buffers[0].data, buffers[1], buffers); });

@@ -5,6 +5,8 @@
 #include "backend/cpu/canvas.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/simd/loops.h"
+#include "backend/cpu/tile_kernel.h"
+#include "core/allocator.h"
 #include "core/parallel.h"
 #include "plait/core/odometer.h"
 
@@ -22,7 +24,9 @@ class Slider {
         places_(with_three_axes(Layout::row_major(places)).shape),
         window_(with_three_axes(window)) {}
 
-  void run(Task task, std::byte* image, std::byte* places, const std::byte* second) const {
+  /// With an epilogue, each row goes to that, and not to `places`.
+  void run(Task task, std::byte* image, std::byte* places, const std::byte* second,
+           const TileKernel* epilogue = nullptr, Buffers buffers = {}) const {
     const WindowLoop loop = window_loop(task, dtype_);
     const std::int64_t item = item_size(dtype_);
     const Shape rows{places_[0], places_[2], places_[3]};
@@ -38,13 +42,17 @@ class Slider {
 
     parallel_for(row_count / rows_per_task, cycles, [&](std::int64_t begin, std::int64_t end) {
       if (spreads) std::memset(image + begin * image_bytes, 0, (end - begin) * image_bytes);
+      const memory::Block finished(epilogue ? row_size * item : 0);
       Odometer<0> position(rows, {}, begin * rows_per_task);
       for (std::int64_t row = begin * rows_per_task; row < end * rows_per_task;
            ++row, position.advance()) {
         const auto lines = lines_at(position.index());
-        loop({image, places + row * row_size * item, second, lines.data(), std::ssize(lines),
-              image_[1], image_[4], places_[4], across.size, across.stride, across.dilation,
-              across.pad_before});
+        loop({image, epilogue ? finished.data() : places + row * row_size * item, second,
+              lines.data(), std::ssize(lines), image_[1], image_[4], places_[4], across.size,
+              across.stride, across.dilation, across.pad_before});
+        if (epilogue)
+          epilogue->run_epilogue(buffers, {finished.data(), image_[1] * item, item},
+                                 {row * places_[4], places_[4], 0, image_[1]});
       }
     });
   }
@@ -112,11 +120,15 @@ KernelPointer make_depthwise_kernel(const primitive::Convolution& op, Signature&
   const Canvas weights(weight_image);
   const Canvas image(*types.inputs[0]);
   const Slider slider(types.result.dtype, types.inputs[0]->shape(), op.shape, op.window);
+  const auto epilogue =
+      types.epilogue ? std::make_shared<const TileKernel>(*std::move(types.epilogue), op.shape[1])
+                     : nullptr;
 
   return kernel_of(
       [=](Buffers buffers, std::byte* scratch) {
         slider.run(Task::weighted_sum, image.draw(buffers[0].data, scratch), buffers[2].data,
-                   weights.draw(buffers[1].data, scratch + image.scratch_bytes()));
+                   weights.draw(buffers[1].data, scratch + image.scratch_bytes()), epilogue.get(),
+                   buffers);
       },
       image.scratch_bytes() + weights.scratch_bytes());
 }

@@ -50,6 +50,19 @@ void each_stretch(const Layout& layout, std::int64_t begin, std::int64_t end, F 
   }
 }
 
+template <class Byte>
+void widen_pairs(const Patch& out, const Patch& in, std::int64_t pair_stride, std::int64_t rows,
+                 std::int64_t columns) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    auto* target = reinterpret_cast<std::int16_t*>(out.data + row * out.row_stride);
+    const auto* source = reinterpret_cast<const Byte*>(in.data + row * in.row_stride);
+    for (std::int64_t column = 0; column < columns; ++column, source += in.column_stride) {
+      *target++ = source[0];
+      *target++ = source[pair_stride];
+    }
+  }
+}
+
 }  // namespace
 
 struct ProductRunner::Task {
@@ -64,6 +77,7 @@ ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogu
     : product_(std::move(product)),
       loops_(product_loops(product_.dtype)),
       item_(item_size(product_.dtype)),
+      b_item_(product_.b_pairs ? 1 : item_),
       batches_(product_.a_batch.size()),
       rows_(product_.a_rows.size()),
       depth_(product_.a_depth.size()),
@@ -86,7 +100,8 @@ ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogu
     }
   }
 
-  pack_key_ = {product_.columns, product_.b_column_stride, product_.b_batch.rank()};
+  pack_key_ = {product_.columns, product_.b_column_stride, product_.b_batch.rank(),
+               product_.b_pairs ? product_.b_pairs->stride : 0};
   for (const Layout* layout : {&product_.b_batch, &product_.b_depth}) {
     pack_key_.push_back(layout->offset);
     pack_key_.append(layout->shape.begin(), layout->shape.end());
@@ -127,14 +142,17 @@ void ProductRunner::pack(const std::byte* b, std::int64_t panel, std::int64_t fi
   // The unused lanes are never stored, but a subnormal in one could slow the others.
   if (columns * item_ != row_bytes) std::memset(out, 0, count * row_bytes);
   const TileLoop move = move_loop(item_);
-  b += panel * loops_.panel_width * product_.b_column_stride * item_;
+  b += panel * loops_.panel_width * product_.b_column_stride * b_item_;
   each_stretch(product_.b_depth, first, first + count,
                [&](std::int64_t k, std::int64_t offset, std::int64_t rows) {
-                 const Patch source{const_cast<std::byte*>(b) + offset * item_,
-                                    product_.b_depth.strides.back() * item_,
-                                    product_.b_column_stride * item_};
-                 move({out + (k - first) * row_bytes, row_bytes, item_}, source, source, source,
-                      rows, columns);
+                 const Patch source{const_cast<std::byte*>(b) + offset * b_item_,
+                                    product_.b_depth.strides.back() * b_item_,
+                                    product_.b_column_stride * b_item_};
+                 const Patch target{out + (k - first) * row_bytes, row_bytes, item_};
+                 if (!product_.b_pairs) return move(target, source, source, source, rows, columns);
+                 const auto widen = product_.b_pairs->dtype == int8 ? widen_pairs<std::int8_t>
+                                                                    : widen_pairs<std::uint8_t>;
+                 widen(target, source, product_.b_pairs->stride, rows, columns);
                });
 }
 
@@ -150,7 +168,7 @@ std::shared_ptr<const memory::Block> ProductRunner::packed_weights(const Buffer&
           for (std::int64_t i = begin; i < end; ++i) {
             const std::int64_t batch = i / panels_;
             const std::int64_t panel = i % panels_;
-            pack(b.data + offset_at(product_.b_batch, batch) * item_, panel, 0, depth_,
+            pack(b.data + offset_at(product_.b_batch, batch) * b_item_, panel, 0, depth_,
                  block.data() + (batch * width + panel * loops_.panel_width) * depth_ * item_);
           }
         });
@@ -182,7 +200,7 @@ void ProductRunner::run_task(const Task& task, const std::byte* a, const std::by
         (task.batch * round_up(product_.columns, loops_.lanes) + first_column) * depth_ * item_;
 
   a += offset_at(product_.a_batch, task.batch) * item_;
-  b += offset_at(product_.b_batch, task.batch) * item_;
+  b += offset_at(product_.b_batch, task.batch) * b_item_;
   const std::int64_t length = product_.a_depth.shape.back();
   const std::int64_t step = product_.a_depth.strides.back();
   for (const DepthBlock& block : depth_blocks_) {

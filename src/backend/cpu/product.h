@@ -22,6 +22,13 @@ struct Product {
   std::int64_t columns;
   /// Whether a batch's results lie side by side in one matrix, and not one above another.
   bool is_side_by_side = false;
+  /// For int32, a step of the depth is a pair: of int16 in `a`, and of bytes in `b`. This has their
+  /// dtype, and the stride from the first to the second.
+  struct Pairs {
+    DType dtype;
+    std::int64_t stride;
+  };
+  std::optional<Pairs> b_pairs{};
 };
 
 /// Cuts a product into blocks of rows by panels of columns, and runs the micro-kernel and then the
@@ -53,6 +60,7 @@ class ProductRunner {
   Product product_;
   ProductLoops loops_;
   std::int64_t item_;
+  std::int64_t b_item_;
   std::int64_t batches_;
   std::int64_t rows_;
   std::int64_t depth_;

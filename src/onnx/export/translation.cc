@@ -320,7 +320,9 @@ class Translator {
                          on_axis(fixed<Sort>(&Sort::axis), order))[op.gives_indices];
   }
 
-  Name write(const Matmul&) { return out_.add("MatMul", inputs()); }
+  Name write(const Matmul&) {
+    return out_.add("MatMul", {input_as(0, dtype()), input_as(1, dtype())});
+  }
 
   Name write(const Convolution& op) {
     // The weight gives the kernel's size, which in a weight's gradient follows the image's.

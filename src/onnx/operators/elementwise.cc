@@ -55,6 +55,7 @@ Results power(const Call& call) {
 }
 
 Results clip_between(const Call& call) {
+  if (call.has_input(1) && call.has_input(2)) return clip(call[0], call[1], call[2]);
   Array result = call[0];
   if (const float* low = call.find<float>("min")) result = maximum(result, *low);
   if (call.has_input(1)) result = maximum(result, call[1]);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "onnx/operators/common.h"
+#include "plait/routines/structure.h"
 
 namespace plait::onnx {
 namespace {
@@ -63,34 +64,39 @@ Results unpack(const Call& call) {
                   axis);
 }
 
-/// GGUF's formats of 32 elements to a block. A block is a scale, then an offset in the "_1"
-/// formats, then the fifth bits in the "q5" ones, and then the codes.
-Results dequantize_packed(const Call& call) {
-  const std::string_view format =
-      call.choice("format", {"gguf:q4_0", "gguf:q4_1", "gguf:q5_0", "gguf:q5_1", "gguf:q8_0",
-                             "gguf:iq4_nl", "gguf:mxfp4"})
-          .substr(5);
+// GGUF's formats. Each function takes the payload, and gives the values of its blocks in order.
+
+std::vector<Array> fields_of(const Array& payload, const Dims& widths) {
+  const std::int64_t bytes = std::reduce(widths.begin(), widths.end());
+  return parts(reshape(payload, {payload.size() / bytes, bytes}), 1, widths);
+}
+
+Array half_float(const Array& bytes) {
+  return wide(bit_cast(astype(from_digits(bytes, 256, 2), uint16), float16));
+}
+
+/// Each run of bytes holds that many codes in its low bits, then as many in the next bits, and so
+/// on.
+Array planes(const Array& bytes, std::int64_t run, int bits) {
+  const Array runs = reshape(bytes, {bytes.shape(0), bytes.shape(1) / run, 1, run});
+  const Array codes = runs >> expand_dims(arange(0, 8, bits, uint8), 1) & ((1 << bits) - 1);
+  return reshape(codes, {bytes.shape(0), bytes.shape(1) * 8 / bits});
+}
+
+/// 32 elements: a scale, an offset in the "_1" formats, fifth bits in the "q5" ones, and the codes.
+Array small_blocks(const Array& payload, std::string_view format) {
   const bool is_mx = format == "mxfp4";
   const bool has_offset = format.ends_with("_1");
   const bool has_fifth_bits = format.starts_with("q5");
-  const Dims widths{is_mx ? 1 : 2, has_offset ? 2 : 0, has_fifth_bits ? 4 : 0,
-                    format == "q8_0" ? 32 : 16};
-  const Shape& shape = call.required<Dims>("shape");
-  const std::vector<Array> fields =
-      parts(reshape(call[0], {checked_size(shape) / 32, std::reduce(widths.begin(), widths.end())}),
-            1, widths);
-  const auto half_float = [](const Array& bytes) {
-    return wide(bit_cast(astype(from_digits(bytes, 256, 2), uint16), float16));
-  };
-
-  Array codes =
-      format == "q8_0" ? astype(fields[3], int8) : concat({fields[3] & 15, fields[3] >> 4}, 1);
-  if (has_fifth_bits) codes = codes + 16 * digits_of(fields[2], 2, 8);
+  const auto fields = fields_of(payload, {is_mx ? 1 : 2, has_offset ? 2 : 0, has_fifth_bits ? 4 : 0,
+                                          format == "q8_0" ? 32 : 16});
+  Array codes = format == "q8_0" ? astype(fields[3], int8) : planes(fields[3], 16, 4);
+  if (has_fifth_bits) codes = codes + 16 * planes(fields[2], 1, 1);
   if (format == "iq4_nl")
     codes = take(
         vector_of(Dims{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}),
         codes, 0);
-  // Twice the values of a float of 2 exponent bits and 1 more. The scale is a power of 2.
+  // Twice the values of a 4-bit float. Its scale is a power of 2.
   if (is_mx)
     codes =
         take(vector_of(Dims{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}), codes, 0);
@@ -98,8 +104,43 @@ Results dequantize_packed(const Call& call) {
   const Array scale =
       is_mx ? astype(pow(2.0, astype(fields[0], float64) - 128), float32) : half_float(fields[0]);
   const Array values = (astype(codes, float32) - middle) * scale;
-  return astype(reshape(has_offset ? values + half_float(fields[1]) : values, shape),
-                call.dtype("output_dtype", float32), false);
+  return has_offset ? values + half_float(fields[1]) : values;
+}
+
+/// 256 elements, in groups whose scales and minima are themselves codes.
+Array large_blocks(const Array& payload, std::string_view format) {
+  const auto per_element = [](const Array& unit, const Array& codes) {
+    return repeat(half_float(unit) * codes, 256 / codes.shape(1), 1);
+  };
+  if (format == "q2_k") {
+    const auto f = fields_of(payload, {16, 64, 2, 2});
+    return per_element(f[2], f[0] & 15) * planes(f[1], 32, 2) - per_element(f[3], f[0] >> 4);
+  }
+  if (format == "q6_k") {
+    const auto f = fields_of(payload, {128, 64, 16, 2});
+    return per_element(f[3], astype(f[2], int8)) *
+           (astype(planes(f[0], 64, 4) + 16 * planes(f[1], 32, 2), float32) - 32);
+  }
+  // Of eight 6-bit codes, the last four have their top bits above the first four.
+  const auto f = fields_of(payload, {2, 2, 4, 4, 4, format == "q5_k" ? 32 : 0, 128});
+  const auto six_bits = [](const Array& first, const Array& low) {
+    return concat({first & 63, low + 16 * (first >> 6)}, 1);
+  };
+  const Array codes =
+      format == "q5_k" ? planes(f[6], 32, 4) + 16 * planes(f[5], 32, 1) : planes(f[6], 32, 4);
+  return per_element(f[0], six_bits(f[2], f[4] & 15)) * codes -
+         per_element(f[1], six_bits(f[3], f[4] >> 4));
+}
+
+Results dequantize_packed(const Call& call) {
+  const std::string_view format =
+      call.choice("format",
+                  {"gguf:q4_0", "gguf:q4_1", "gguf:q5_0", "gguf:q5_1", "gguf:q8_0", "gguf:iq4_nl",
+                   "gguf:mxfp4", "gguf:q2_k", "gguf:q4_k", "gguf:q5_k", "gguf:q6_k"})
+          .substr(5);
+  const Array values = (format.ends_with("_k") ? large_blocks : small_blocks)(call[0], format);
+  return astype(reshape(values, call.required<Dims>("shape")), call.dtype("output_dtype", float32),
+                false);
 }
 
 constexpr auto operators = std::to_array<Operator>({

@@ -1,6 +1,9 @@
 // Quantised arithmetic.
 
+#include <algorithm>
+#include "onnx/known_values.h"
 #include "onnx/operators/common.h"
+#include "ops/integer_matmul.h"
 #include "plait/routines/structure.h"
 
 namespace plait::onnx {
@@ -64,7 +67,17 @@ Results quantize_dynamically(const Call& call) {
 
 /// Exact, in int32. A zero point may be for each row of `a`, or each column of `b`.
 Array integer_product(const Array& a, const Array& a_zero, const Array& b, const Array& b_zero) {
-  return matmul(centred(a, spread(a_zero, a, -2), int32), centred(b, spread(b_zero, b, -1), int32));
+  if (a.itemsize() != 1 || b.itemsize() != 1 || !is_kind(a.dtype(), Kind::integer) ||
+      !is_kind(b.dtype(), Kind::integer))
+    fail<UnsupportedError>("needs integers of 8 bits, got {} and {}", a.dtype(), b.dtype());
+  const Array left = copy(centred(a, spread(a_zero, a, -2), int16));
+  // The weights stay as they are, so that they are packed once. Their zero point is taken off
+  // after.
+  const Array sums = widening_matmul(left, b);
+  if (b_zero.is_null() ||
+      (is_constant(b_zero) && std::ranges::count(b_zero.to_vector<int>(), 0) == b_zero.size()))
+    return sums;
+  return sums - sum(left, -1, b.ndim() > 1, int32) * astype(spread(b_zero, b, -1), int32);
 }
 
 /// Exact: float64 holds every sum.

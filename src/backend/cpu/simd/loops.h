@@ -160,7 +160,33 @@ using RandomLoop = void (*)(const std::uint64_t* key, std::uint64_t group, Rando
 inline constexpr std::int64_t random_group_bytes = 256;
 RandomLoop random_loop(DType dtype);
 
-/// These two exist for float32 and float64.
+/// One square of points, with adjacent channels at each. Strides are in elements.
+struct WinogradTile {
+  const float* in;
+  std::int64_t in_row_stride;
+  std::int64_t in_column_stride;
+  float* out;
+  std::int64_t out_row_stride;
+  std::int64_t out_column_stride;
+  std::int64_t channels;
+  /// How much of a tile of results there is room for.
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+};
+
+struct WinogradLoops {
+  void (*input)(const WinogradTile& tile);
+  void (*weight)(const WinogradTile& tile);
+  void (*output)(const WinogradTile& tile);
+  /// NaN if there is one.
+  float (*greatest_magnitude)(const float* values, std::int64_t count);
+};
+
+/// For tiles of 2x2 or 4x4 results.
+WinogradLoops winograd_loops(std::int64_t tile_size);
+
+/// These two exist for float32 and float64. The first also does for int32, where each element of
+/// `a` and `b` is a pair of int16 along the depth.
 ProductLoops product_loops(DType dtype);
 WindowLoop window_loop(WindowRow::Task task, DType dtype);
 

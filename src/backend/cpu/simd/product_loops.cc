@@ -35,6 +35,26 @@ struct Prefetcher {
 template <class T, int Vectors>
 constexpr int fetches_per_step = divide_up(Vectors* Lanes<T>::count * sizeof(T), 128);
 
+template <class T>
+Lanes<T> multiply_add(Lanes<T> a, Lanes<T> b, Lanes<T> sum) {
+  return hn::MulAdd(a.raw, b.raw, sum.raw);
+}
+
+/// Each lane of `a` and `b` is a pair of int16. Unlike a product of bytes, this never saturates.
+Lanes<std::int32_t> multiply_add(Lanes<std::int32_t> a, Lanes<std::int32_t> b,
+                                 Lanes<std::int32_t> sum) {
+#if HWY_TARGET == HWY_SCALAR
+  return sum + (a >> 16) * (b >> 16) + (a << 16 >> 16) * (b << 16 >> 16);
+#else
+  using V = Lanes<std::int32_t>;
+  const hn::Repartition<std::int16_t, V::Tag> halves;
+  auto odd = hn::Zero(V::Tag());
+  const auto even = hn::ReorderWidenMulAccumulate(
+      V::Tag(), hn::BitCast(halves, a.raw), hn::BitCast(halves, b.raw), hn::Zero(V::Tag()), odd);
+  return sum + V(hn::RearrangeToOddPlusEven(even, odd));
+#endif
+}
+
 /// `Rows` rows of the product, from `first_row`.
 template <class T, int Rows, int Vectors>
 HWY_FLATTEN void multiply_tile(const PanelProduct& p, std::int64_t first_row,
@@ -64,8 +84,7 @@ HWY_FLATTEN void multiply_tile(const PanelProduct& p, std::int64_t first_row,
       for (int i = 0; i < Rows; ++i) {
         const V a = rows[i][k];
 #pragma GCC unroll 4
-        for (int j = 0; j < Vectors; ++j)
-          sums[i][j] = hn::MulAdd(a.raw, b_row[j].raw, sums[i][j].raw);
+        for (int j = 0; j < Vectors; ++j) sums[i][j] = multiply_add(a, b_row[j], sums[i][j]);
       }
     }
   }
@@ -125,6 +144,7 @@ ProductLoops loops_for() {
 }  // namespace
 
 ProductLoops target_product_loops(DType dtype) {
+  if (dtype == int32) return loops_for<std::int32_t>();
   return dtype == float32 ? loops_for<float>() : loops_for<double>();
 }
 

@@ -98,13 +98,53 @@ struct WindowLanes {
   std::int64_t count;
 };
 
+/// Weighted sums for several windows side by side that meet no padding on their row. They share
+/// each weight, and none waits for another's sum.
+template <class T, int Places>
+void weigh_together(const WindowRow& row, std::int64_t place) {
+  using V = Lanes<T>;
+  const std::int64_t step = row.stride * row.channels;
+  const T* const image =
+      static_cast<const T*>(row.image) + (place * row.stride - row.pad_before) * row.channels;
+  const auto run = [&](std::int64_t channel, std::int64_t count) {
+    V sums[Places];
+#pragma GCC unroll 8
+    for (V& sum : sums) sum = 0;
+    for (const WindowRow::Line* line = row.lines; line != row.lines + row.line_count; ++line) {
+      const T* pixel = image + line->image + channel;
+      const T* weights = static_cast<const T*>(row.second) + line->weights + channel;
+      for (std::int64_t tap = 0; tap < row.size;
+           ++tap, pixel += row.dilation * row.channels, weights += row.channels) {
+        const V weight = V::load(weights, count);
+#pragma GCC unroll 8
+        for (int i = 0; i < Places; ++i)
+          sums[i] = Math<T>::multiply_add(V::load(pixel + i * step, count), weight, sums[i]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < Places; ++i)
+      sums[i].store(static_cast<T*>(row.places) + (place + i) * row.channels + channel, count);
+  };
+  std::int64_t channel = 0;
+  for (; channel + V::count <= row.channels; channel += V::count) run(channel, V::count);
+  if (channel < row.channels) run(channel, row.channels - channel);
+}
+
 template <class T, Task task>
 HWY_FLATTEN void slide(const WindowRow& shared_row) {
   const WindowRow row = shared_row;  // A copy, which stores cannot alias.
   constexpr std::int64_t lanes = Lanes<T>::count;
   for (std::int64_t place = 0; place < row.place_count; ++place) {
     const std::int64_t left = place * row.stride - row.pad_before;
-    const bool is_inside = left + (row.size - 1) * row.dilation < row.width;
+    const std::int64_t room = row.width - 1 - left - (row.size - 1) * row.dilation;
+    const bool is_inside = room >= 0;
+    constexpr int together = 5;
+    if (task == Task::weighted_sum && left >= 0 && room >= (together - 1) * row.stride &&
+        place + together <= row.place_count) {
+      weigh_together<T, together>(row, place);
+      place += together - 1;
+      continue;
+    }
     const std::int64_t first_tap = left < 0 ? divide_up(-left, row.dilation) : 0;
     const std::int64_t end_tap = is_inside ? row.size : divide_up(row.width - left, row.dilation);
     const auto run = [&](std::int64_t channel, std::int64_t count) {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plait/core/array.h"
+
+namespace plait {
+
+/// `matmul` of int16 by int8 or uint8, summed exactly in int32.
+Array widening_matmul(const Array& a, const Array& b);
+
+}  // namespace plait
