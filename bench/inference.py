@@ -1,32 +1,32 @@
 """Group A: inference from an ONNX file."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from case import Call, Case
-from models import Feed, images, model_path, tokens
+from models import Feed, decoder_step, empty_cache, images, model_path, tokens
 
 MakeFeeds = Callable[[np.random.Generator], list[Feed]]
+PEERS = ("onnxruntime", "openvino")
 
 
-def load(system: str, path: str, threads: int) -> Callable[[Feed], Any]:
-    """Each gives the model's first output."""
+def load(system: str, path: str, threads: int) -> Callable[[Feed], Sequence[Any]]:
+    """Each gives the model's outputs, in order."""
     if system == "plait":
         import plait as pt
 
         pt.set_num_threads(threads)
         model = pt.onnx.load(path)
-        name = model.outputs[0].name
-        return lambda feed: model.run(feed)[name]
+        return lambda feed: [*model.run(feed).values()]
     if system == "onnxruntime":
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(path, options)
-        return lambda feed: session.run(None, feed)[0]
+        return lambda feed: session.run(None, feed)
 
     import openvino
 
@@ -36,7 +36,7 @@ def load(system: str, path: str, threads: int) -> Callable[[Feed], Any]:
         "PERFORMANCE_HINT": "LATENCY",
     }
     request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
-    return lambda feed: request.infer(feed, share_inputs=True)[0]
+    return lambda feed: request.infer(feed, share_inputs=True).to_tuple()
 
 
 def case(
@@ -55,15 +55,13 @@ def case(
         def start() -> Call:
             run = load(system, path, threads)
             if not is_sweep:
-                return lambda i: run(feeds[i % len(feeds)])
+                return lambda i: run(feeds[i % len(feeds)])[0]
             run(tokens(np.random.default_rng(0), 1, 7))
-            return lambda _: [run(feed) for feed in feeds][-1]
+            return lambda _: [run(feed)[0] for feed in feeds][-1]
 
         return start
 
-    return Case(
-        "A", name, ("onnxruntime", "openvino"), prepare, operations, traffic, model, is_sweep
-    )
+    return Case("A", name, PEERS, prepare, operations, traffic, model, is_sweep)
 
 
 # Six layers, each of four 384x384 products and two of 384x1536.
@@ -94,6 +92,33 @@ def image_model(name: str, model: str, products: float, weights: float) -> Case:
     )
 
 
+def decoding(count: int) -> Case:
+    """Each step meets a cache of a new length."""
+
+    def prepare(system: str, threads: int) -> Callable[[], Call]:
+        importlib.import_module(system)
+        path = str(model_path("gpt2"))
+        ids = np.random.default_rng(0).integers(50000, size=(count, 1, 1))
+
+        def start() -> Call:
+            run = load(system, path, threads)
+            run(decoder_step(np.zeros((1, 2), np.int64), empty_cache(1)))
+
+            def decode(_: int) -> Any:
+                past = empty_cache(1)
+                for token in ids:
+                    logits, *past = run(decoder_step(token, past))
+                return logits
+
+            return decode
+
+        return start
+
+    weights = 123.6e6
+    name = f"GPT-2, {count} tokens"
+    return Case("A", name, PEERS, prepare, 2 * count * weights, 4 * count * weights, "gpt2", True)
+
+
 CASES = [
     minilm(1, 16),
     minilm(1, 128),
@@ -111,6 +136,7 @@ CASES = [
     image_model("ResNet-50", "resnet50", 2.586e9 + 1.503e9 / 4, 25.5e6),
     image_model("MobileNetV2", "mobilenetv2", 0.301e9, 3.5e6),
     image_model("ViT-B/16", "vit", 17.56e9, 86.6e6),
+    decoding(64),
     case(
         "MLP 32-64-64-4",
         "mlp",

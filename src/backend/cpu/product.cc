@@ -17,6 +17,11 @@ namespace {
 constexpr std::int64_t max_block_depth = 512;
 constexpr std::int64_t max_block_rows = 256;
 constexpr std::int64_t min_private_rows = 32;
+// A shallow product is mostly the writing of its results, which goes quickest in long rows. So a
+// task spans as many panels as have this many bytes of `b`, and as many rows as then fit in L1.
+constexpr std::int64_t max_span_bytes = 64 << 10;
+constexpr std::int64_t max_span_columns = 256;
+constexpr std::int64_t result_bytes = 24 << 10;
 
 /// The same offsets in as few axes as can give them, and at least one.
 Layout merged(const Layout& layout) {
@@ -69,7 +74,7 @@ struct ProductRunner::Task {
   std::int64_t batch;
   std::int64_t first_row;
   std::int64_t rows;
-  std::int64_t panel;
+  std::int64_t span;
   const std::int64_t* row_offsets;
 };
 
@@ -108,8 +113,10 @@ ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogu
     pack_key_.append(layout->strides.begin(), layout->strides.end());
   }
 
-  if (epilogue)
-    epilogue_.emplace(*std::move(epilogue), std::min(product_.columns, loops_.panel_width));
+  const std::int64_t widest = std::min(max_span_columns, max_span_bytes / (depth_ * item_));
+  spans_ = divide_up(panels_, std::max<std::int64_t>(widest / loops_.panel_width, 1));
+  span_width_ = divide_up(panels_, spans_) * loops_.panel_width;
+  if (epilogue) epilogue_.emplace(*std::move(epilogue), std::min(product_.columns, span_width_));
   // Reading `b` costs about as much as eight more rows.
   const std::int64_t vectors = batches_ * divide_up(product_.columns, loops_.lanes);
   cycles_ = vectors * ((rows_ + 8) * depth_ / 2 + rows_ * (epilogue_ ? epilogue_->cost() : 1));
@@ -122,8 +129,12 @@ std::int64_t ProductRunner::panel_columns(std::int64_t panel) const {
 /// As many as fit, unless the threads could then not have equal shares.
 std::int64_t ProductRunner::rows_per_block(bool is_packed) const {
   const std::int64_t threads = cycles_ < min_parallel_cycles ? 1 : get_num_threads();
-  const std::int64_t others = batches_ * panels_;
-  std::int64_t blocks = divide_up(rows_, max_block_rows);
+  const std::int64_t others = batches_ * spans_;
+  const bool is_shallow = is_packed && span_width_ > loops_.panel_width;
+  const std::int64_t fitting =
+      round_up(divide_up(result_bytes, span_width_ * item_), loops_.tile_rows);
+  std::int64_t blocks =
+      divide_up(rows_, is_shallow ? std::min(fitting, max_block_rows) : max_block_rows);
   // A thread that keeps the same rows from step to step finds them in its own cache. That is worth
   // every thread reading all of `b`, but not every thread packing it.
   if (is_packed && rows_ >= min_private_rows * threads) blocks = round_up(blocks, threads);
@@ -178,34 +189,44 @@ std::shared_ptr<const memory::Block> ProductRunner::packed_weights(const Buffer&
 
 void ProductRunner::run_task(const Task& task, const std::byte* a, const std::byte* b,
                              Buffers buffers, const std::byte* packed) const {
-  const std::int64_t columns = panel_columns(task.panel);
-  const std::int64_t row_bytes = round_up(columns, loops_.lanes) * item_;
-  const std::int64_t first_column = task.panel * loops_.panel_width;
+  const std::int64_t first_column = task.span * span_width_;
+  const std::int64_t columns = std::min(span_width_, product_.columns - first_column);
   const bool is_side_by_side = product_.is_side_by_side;
   const TileKernel::Region region{
       task.first_row + (is_side_by_side ? 0 : task.batch * rows_), task.rows,
       first_column + (is_side_by_side ? task.batch * product_.columns : 0), columns};
 
-  const std::int64_t panel_bytes = loops_.panel_width * item_;
+  const std::int64_t panel_bytes = max_block_depth * loops_.panel_width * item_;
   std::byte* scratch =
-      thread_scratch<ProductRunner>((max_block_depth + max_block_rows) * panel_bytes);
-  Patch result{scratch + max_block_depth * panel_bytes, row_bytes, item_};
+      thread_scratch<ProductRunner>(panel_bytes + max_block_rows * max_span_columns * item_);
+  Patch result{scratch + panel_bytes, round_up(columns, loops_.lanes) * item_, item_};
   if (!epilogue_) {
     result.row_stride = product_.columns * (is_side_by_side ? batches_ : 1) * item_;
     result.data =
         buffers[2].data + region.first_row * result.row_stride + region.first_column * item_;
   }
-  if (packed)
-    packed +=
-        (task.batch * round_up(product_.columns, loops_.lanes) + first_column) * depth_ * item_;
+  for (std::int64_t column = 0; column < columns; column += loops_.panel_width) {
+    multiply_panel(task, (first_column + column) / loops_.panel_width, a, b, packed, scratch,
+                   {result.data + column * item_, result.row_stride, item_});
+  }
+  if (epilogue_) epilogue_->run_epilogue(buffers, result, region);
+}
 
+void ProductRunner::multiply_panel(const Task& task, std::int64_t index, const std::byte* a,
+                                   const std::byte* b, const std::byte* packed, std::byte* scratch,
+                                   const Patch& result) const {
+  const std::int64_t columns = panel_columns(index);
+  const std::int64_t row_bytes = round_up(columns, loops_.lanes) * item_;
+  if (packed)
+    packed += (task.batch * round_up(product_.columns, loops_.lanes) + index * loops_.panel_width) *
+              depth_ * item_;
   a += offset_at(product_.a_batch, task.batch) * item_;
   b += offset_at(product_.b_batch, task.batch) * b_item_;
   const std::int64_t length = product_.a_depth.shape.back();
   const std::int64_t step = product_.a_depth.strides.back();
   for (const DepthBlock& block : depth_blocks_) {
     const std::int64_t depth = block.runs * block.run_length;
-    if (!packed) pack(b, task.panel, block.first, depth, scratch);
+    if (!packed) pack(b, index, block.first, depth, scratch);
     const std::byte* panel = packed ? packed + block.first * row_bytes : scratch;
     const std::int64_t upcoming_bytes = packed ? depth * row_bytes : 0;
     loops_.multiply({.a = a + block.first % length * step * item_,
@@ -223,20 +244,19 @@ void ProductRunner::run_task(const Task& task, const std::byte* a, const std::by
                      .upcoming = panel + upcoming_bytes,
                      .upcoming_bytes = upcoming_bytes});
   }
-  if (epilogue_) epilogue_->run_epilogue(buffers, result, region);
 }
 
 void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) const {
   const std::shared_ptr<const memory::Block> packed = packed_weights(b);
   const std::int64_t block_rows = rows_per_block(packed != nullptr);
   const std::int64_t blocks = divide_up(rows_, block_rows);
-  parallel_for(batches_ * blocks * panels_, cycles_, [&](std::int64_t begin, std::int64_t end) {
+  parallel_for(batches_ * blocks * spans_, cycles_, [&](std::int64_t begin, std::int64_t end) {
     std::array<std::int64_t, max_block_rows> row_offsets;
     for (std::int64_t i = begin; i < end; ++i) {
-      const std::int64_t first_row = i / panels_ % blocks * block_rows;
-      const Task task{i / panels_ / blocks, first_row, std::min(block_rows, rows_ - first_row),
-                      i % panels_, row_offsets.data()};
-      if (i == begin || task.panel == 0) {
+      const std::int64_t first_row = i / spans_ % blocks * block_rows;
+      const Task task{i / spans_ / blocks, first_row, std::min(block_rows, rows_ - first_row),
+                      i % spans_, row_offsets.data()};
+      if (i == begin || task.span == 0) {
         each_stretch(product_.a_rows, first_row, first_row + task.rows,
                      [&](std::int64_t row, std::int64_t offset, std::int64_t count) {
                        for (std::int64_t j = 0; j < count; ++j) {

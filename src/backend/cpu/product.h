@@ -31,8 +31,8 @@ struct Product {
   std::optional<Pairs> b_pairs{};
 };
 
-/// Cuts a product into blocks of rows by panels of columns, and runs the micro-kernel and then the
-/// epilogue on each. `b` is packed as it is needed, or once if its storage is steady.
+/// Cuts a product into blocks of rows by spans of columns, and runs the micro-kernel on each panel
+/// of one and then the epilogue. `b` is packed as it is needed, or once if its storage is steady.
 class ProductRunner {
  public:
   /// With no epilogue the result goes to buffer 2. No size may be zero.
@@ -56,6 +56,9 @@ class ProductRunner {
   std::shared_ptr<const memory::Block> packed_weights(const Buffer& b) const;
   void run_task(const Task& task, const std::byte* a, const std::byte* b, Buffers buffers,
                 const std::byte* packed) const;
+  /// `scratch` is for packing, if `packed` is null.
+  void multiply_panel(const Task& task, std::int64_t index, const std::byte* a, const std::byte* b,
+                      const std::byte* packed, std::byte* scratch, const Patch& result) const;
 
   Product product_;
   ProductLoops loops_;
@@ -65,6 +68,8 @@ class ProductRunner {
   std::int64_t rows_;
   std::int64_t depth_;
   std::int64_t panels_;
+  std::int64_t spans_;
+  std::int64_t span_width_;
   std::int64_t cycles_;
   std::vector<std::int64_t> run_offsets_;
   SmallVector<DepthBlock, 4> depth_blocks_;
