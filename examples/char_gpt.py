@@ -22,8 +22,7 @@ class Block(nn.Module):
     def forward(self, x: pt.Array, cache: Cache) -> pt.Array:
         h = self.norm(x)
         x = x + self.attention(h, h, h, need_weights=False, is_causal=True, cache=cache)[0]
-        update: pt.Array = self.mlp(x)
-        return x + update
+        return pt.add(x, self.mlp(x))
 
 
 class GPT(nn.Module):

@@ -20,7 +20,7 @@ TIDY = [
     "--extra-arg=-Wno-ignored-optimization-argument",
 ]
 # Flags of GCC's that Clang refuses.
-LEFT_OUT = {"-fcx-limited-range"}
+LEFT_OUT = {"-fcx-limited-range", "-fsched-pressure"}
 
 
 @functools.cache

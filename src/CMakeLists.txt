@@ -20,6 +20,9 @@ endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS ${plait_simd_targets})
+# On x86, GCC interleaves independent chains of instructions only if it is asked to.
+set_source_files_properties(backend/cpu/simd/float_loops.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 # From 2.35 on, glibc has vector forms of the rarely used maths functions on x86-64.
 include(CheckLibraryExists)

@@ -1,4 +1,4 @@
-"""Exported models pass the checker, and give the function's values in ONNX Runtime at other sizes."""
+"""Exports pass the checker, and give the function's values in ONNX Runtime at other sizes."""
 
 import numpy as np
 import onnxruntime
@@ -38,8 +38,10 @@ def gradient(f):
     return pt.grad(lambda x: pt.sum(pt.sin(f(x))))
 
 
-UNARY = "abs ceil cos erf exp expm1 floor isfinite isinf isnan negative reciprocal round sign signbit sin square tanh trunc atan asinh"
-BINARY = "add atan2 copysign divide floor_divide greater_equal hypot logaddexp logical_and maximum not_equal remainder"
+UNARY = "abs ceil cos erf exp expm1 floor isfinite isinf isnan"
+UNARY += " negative reciprocal round sign signbit sin square tanh trunc atan asinh"
+BINARY = "add atan2 copysign divide floor_divide greater_equal"
+BINARY += " hypot logaddexp logical_and maximum not_equal remainder"
 FUNCTIONS = {
     "unary": lambda x: [getattr(pt, name)(x) for name in UNARY.split()],
     "binary": lambda x: [getattr(pt, name)(x, WEIGHT[0]) for name in BINARY.split()],

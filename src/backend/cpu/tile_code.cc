@@ -30,10 +30,10 @@ class Lowering {
   }
 
   void run() {
-    // A product that only feeds a sum waits for it, to become one multiply-add.
+    // Cheap arithmetic that has one user waits for it, as the two may become one step.
     for (Register i = 0; i < std::ssize(program_.code); ++i) {
       const Instruction& instruction = program_.code[i];
-      const bool waits = instruction.kind == InstructionKind::constant || is_lone_product(i);
+      const bool waits = instruction.kind == InstructionKind::constant || is_lone_arithmetic(i);
       if (instruction.kind != InstructionKind::store && !waits) slot(i);
     }
     SmallVector<std::pair<int, int>, 4> stores;
@@ -44,11 +44,22 @@ class Lowering {
   }
 
  private:
-  bool is_lone_product(Register i) const {
+  bool is_lone_arithmetic(Register i) const {
     const Instruction& instruction = program_.code[i];
+    const ScalarFunction function = instruction.function;
     return instruction.kind == InstructionKind::function && uses_[i] == 1 && slot_of_[i] < 0 &&
-           instruction.function == function_of<scalar::Multiply> &&
-           (instruction.dtype == float32 || instruction.dtype == float64);
+           (function == function_of<scalar::Add> || function == function_of<scalar::Subtract> ||
+            function == function_of<scalar::Multiply>)&&(instruction.dtype == float32 ||
+                                                         instruction.dtype == float64);
+  }
+
+  bool is_lone_product(Register i) const {
+    return is_lone_arithmetic(i) && program_.code[i].function == function_of<scalar::Multiply>;
+  }
+
+  bool is_multiply_add(const Instruction& instruction) const {
+    return instruction.function == function_of<scalar::Add> &&
+           (is_lone_product(instruction.operands[0]) || is_lone_product(instruction.operands[1]));
   }
 
   /// Whether a load is all that an `any` or an `all` along rows reads. Those stop at the first
@@ -132,8 +143,11 @@ class Lowering {
   /// The slot that holds a register in `dtype`, which can represent all of its values.
   int operand(Register i, DType dtype) {
     const Instruction& instruction = program_.code[i];
-    return instruction.kind == InstructionKind::constant ? constant(instruction, dtype)
-                                                         : converted(slot(i), dtype);
+    if (instruction.kind == InstructionKind::constant) return constant(instruction, dtype);
+    // Few vector units turn int64 into floats, and a bool that is in such lanes fits in int32.
+    const bool is_wide_bool = instruction.dtype == bool_ && code_.slots[slot(i)].dtype == int64 &&
+                              is_kind(dtype, Kind::floating);
+    return converted(is_wide_bool ? converted(slot(i), int32) : slot(i), dtype);
   }
 
   int slot(Register i) {
@@ -154,22 +168,38 @@ class Lowering {
         return add_slot({Place::product, instruction.dtype, true, true});
       case InstructionKind::constant: return constant(instruction, instruction.dtype);
       case InstructionKind::convert:
-        return converted(slot(instruction.operands[0]), instruction.dtype);
+        return program_.code[instruction.operands[0]].dtype == bool_
+                   ? operand(instruction.operands[0], instruction.dtype)
+                   : converted(slot(instruction.operands[0]), instruction.dtype);
       case InstructionKind::reduce: return lower_reduce(instruction);
       default: return lower_function(instruction);
     }
   }
 
+  /// One step for a function and the arithmetic that gives one of its operands, or else -1.
+  int lower_compound(const Instruction& outer) {
+    for (std::size_t side = 0; outer.dtype == float32 && side < outer.operands.size(); ++side) {
+      const Instruction& inner = program_.code[outer.operands[side]];
+      if (!is_lone_arithmetic(outer.operands[side]) || is_multiply_add(inner)) continue;
+      const TileLoop loop = compound_loop(inner.function, outer.function, side == 1);
+      if (!loop) continue;
+      Operands inputs{operand(inner.operands[0], float32), operand(inner.operands[1], float32)};
+      if (outer.operands.size() == 2) inputs.push_back(operand(outer.operands[1 - side], float32));
+      return emit(loop, float32, inputs, 1 + info(outer.function).cost);
+    }
+    return -1;
+  }
+
   int lower_function(const Instruction& instruction) {
     ScalarFunction function = instruction.function;
     SmallVector<Register, max_arity> operands = instruction.operands;
-    if (function == function_of<scalar::Add>) {
+    if (is_multiply_add(instruction)) {
       if (!is_lone_product(operands[0])) std::swap(operands[0], operands[1]);
-      if (is_lone_product(operands[0])) {
-        const auto& factors = program_.code[operands[0]].operands;
-        operands = {factors[0], factors[1], operands[1]};
-        function = function_of<scalar::MultiplyAdd>;
-      }
+      const auto& factors = program_.code[operands[0]].operands;
+      operands = {factors[0], factors[1], operands[1]};
+      function = function_of<scalar::MultiplyAdd>;
+    } else if (const int compound = lower_compound(instruction); compound >= 0) {
+      return compound;
     }
 
     const bool stays_bytes =

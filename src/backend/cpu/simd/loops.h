@@ -44,12 +44,19 @@ struct PlainLoops {
 
 const VectorLoops& vector_loops();
 const PlainLoops& plain_loops();
+/// The functions of float32, which `VectorLoops` leaves out.
+TileLoop float_loop(ScalarFunction function);
+/// Two of them in one pass, with the same bits, or null. `inner` is add, subtract or multiply, and
+/// gives the first or the second operand of `outer`. The loop takes its operands and then the
+/// other.
+TileLoop compound_loop(ScalarFunction inner, ScalarFunction outer, bool is_second);
 
 constexpr bool is_plain(DType dtype) { return dtype == bool_ || is_kind(dtype, Kind::complex); }
 
 /// For a compute type, or else for bool, where it may be null. A predicate gives 0 or 1 in that
 /// type.
 inline TileLoop function_loop(ScalarFunction function, DType dtype) {
+  if (dtype == float32) return float_loop(function);
   return is_plain(dtype) ? plain_loops().function(function, dtype)
                          : vector_loops().function(function, dtype);
 }

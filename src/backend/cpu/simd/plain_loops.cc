@@ -29,8 +29,14 @@ HWY_FLATTEN void convert_loop(const Patch& out, const Patch& in, const Patch&, c
   for (std::int64_t row = 0; row < rows; ++row) {
     const Stored<From>* HWY_RESTRICT source = row_of<From>(in, row);
     Stored<To>* HWY_RESTRICT target = row_of<To>(out, row);
-    for (std::int64_t i = 0; i < columns; ++i)
-      target[i] = cast_element<To>(static_cast<From>(source[i]));
+    for (std::int64_t i = 0; i < columns; ++i) {
+      // As an integer, since GCC makes a branch of a bool that becomes a float.
+      if constexpr (std::is_same_v<From, bool>) {
+        target[i] = cast_element<To>(std::int32_t{std::min<std::uint8_t>(source[i], 1)});
+      } else {
+        target[i] = cast_element<To>(static_cast<From>(source[i]));
+      }
+    }
   }
 }
 

@@ -7,37 +7,12 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/vector_loops.cc"
 #include <hwy/foreach_target.h>  // Must come before the per-target headers.
 
-#include "backend/cpu/simd/fold-inl.h"
+#include "backend/cpu/simd/map-inl.h"
 #include "backend/cpu/simd/move-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu_backend::HWY_NAMESPACE {
 namespace {
-
-/// Applies a definition. Each input is a patch, passed by value so that stores cannot alias it.
-template <class F, class T, class Out = T, class... Inputs>
-void map_rows(Patch out, std::int64_t rows, std::int64_t columns, Inputs... inputs) {
-  using V = Lanes<T>;
-  using Result = std::conditional_t<std::is_same_v<Out, bool>, Mask<T>, V>;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    [&](auto... cursors) {
-      Out* target = reinterpret_cast<Out*>(out.data + row * out.row_stride);
-      std::int64_t left = columns;
-      for (; left >= V::count; left -= V::count, target += V::count) {
-        Result(F::value(Math<T>(), cursors.next()...)).store(target);
-      }
-      if (left > 0) Result(F::value(Math<T>(), cursors.last(left)...)).store(target, left);
-    }(Cursor<T>(inputs, row)...);
-  }
-}
-
-template <class F, class T, class Out = T>
-HWY_FLATTEN void map_patch(const Patch& out, const Patch& a, const Patch& b, const Patch& c,
-                           std::int64_t rows, std::int64_t columns) {
-  if constexpr (F::arity == 1) map_rows<F, T, Out>(out, rows, columns, a);
-  if constexpr (F::arity == 2) map_rows<F, T, Out>(out, rows, columns, a, b);
-  if constexpr (F::arity == 3) map_rows<F, T, Out>(out, rows, columns, a, b, c);
-}
 
 template <class F, class T>
 HWY_FLATTEN void fold_each_row(const Patch& out, const Patch& in, const Patch&, const Patch&,
@@ -81,8 +56,8 @@ HWY_FLATTEN void fold_all_rows(const Patch& out, const Patch& in, const Patch&, 
 template <class T>
 constexpr auto function_loops = tabulate_definitions([]<class F>(F) -> TileLoop {
   // Bools are computed on as int32, unless they stay bytes.
-  if constexpr (is_kind(dtype_of<T>, F::accepts) ||
-                (dtype_of<T> == int32 && F::accepts == Kind::boolean))
+  if constexpr (dtype_of<T> != float32 && (is_kind(dtype_of<T>, F::accepts) ||
+                                           (dtype_of<T> == int32 && F::accepts == Kind::boolean)))
     return map_patch<F, T>;
   return nullptr;
 });
