@@ -116,8 +116,12 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     and with `has_aux` the rest. The function can be called many times.
     """
     call = Partial(f, primals, {}, range(len(primals)), has_aux)
-    both = core.vjp(call, call.primals)
-    return (*both, call.aux) if has_aux else both
+    result, go_back = core.vjp(call, call.primals)
+
+    def pull_back(gradient: Any) -> Any:
+        return go_back(gradient)
+
+    return (result, pull_back, call.aux) if has_aux else (result, pull_back)
 
 
 def _jacobian(f: Function, argnums: Argnums, has_aux: bool, is_forward: bool) -> Function:

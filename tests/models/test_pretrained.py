@@ -113,7 +113,7 @@ def test_a_voice(tmp_path):
 
 
 def test_a_quantised_model():
-    """A difference in rounding flips a code, so two right runs differ far more than floats do."""
+    """Two right runs agree to rounding, unless that flips a code. They then differ by about 0.01."""
     path = model_path("minilm-int8")
     model, optimized, plain = (
         pt.onnx.load(path),
@@ -121,13 +121,14 @@ def test_a_quantised_model():
         unoptimized(path),
     )
     rng = np.random.default_rng(0)
-    ours, theirs = [], []
-    for feed in [tokens(rng, 1, length) for length in range(8, 128, 4)]:
+    differences = []
+    for feed in [tokens(rng, 1, length) for length in range(8, 128)]:
+        runs = model.run(feed)["last_hidden_state"], optimized.run(None, feed)[0]
         reference = plain.run(None, feed)[0]
-        ours.append(np.abs(np.asarray(model.run(feed)["last_hidden_state"]) - reference).mean())
-        theirs.append(np.abs(optimized.run(None, feed)[0] - reference).mean())
-    print(np.mean(ours), np.mean(theirs))
-    assert np.mean(ours) <= 1.25 * np.mean(theirs)
+        differences.append([np.abs(np.asarray(run) - reference).mean() for run in runs])
+    ours, theirs = np.transpose(differences)
+    assert ours[ours > 1e-5].mean() <= 1.1 * theirs[theirs > 1e-5].mean()
+    assert np.sum(ours > 1e-5) <= 1.5 * np.sum(theirs > 1e-5)
 
 
 def test_a_model_that_onnx_runtime_has_fused(tmp_path):

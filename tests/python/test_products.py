@@ -58,3 +58,22 @@ def test_integer_products_never_saturate(depth, dtype, rng):
     node = make_node("MatMulInteger", ["a", "b", "a_zero", "b_zero"], ["y"])
     [y] = backend.run_node(node, [a, b, np.uint8(3), zero])
     assert_array_equal(y, (np.int32(a) - 3) @ (np.int32(b) - zero), strict=True)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_strided_transpose_is_the_adjoint_of_its_convolution(seed):
+    rng = np.random.default_rng(seed)
+    rank, groups = rng.integers(1, 4), int(rng.integers(1, 3))
+    kernel, stride, padding = (rng.integers(low, 5, rank).tolist() for low in (1, 1, 0))
+    sizes = rng.integers(4, 3000 if rank == 1 else 12, rank)
+    x = rng.normal(size=(2, groups * rng.integers(1, 4), *sizes))
+    weight = rng.normal(size=(groups * 3, x.shape[1] // groups, *kernel))
+    y, pull_back = pt.vjp(
+        lambda x: nn.conv(x, weight, stride=stride, padding=padding, groups=groups), x
+    )
+    upstream = rng.normal(size=y.shape)
+    for transpose in pull_back, pt.compile(pull_back):
+        assert float(pt.sum(transpose(upstream)[0] * x)) == pytest.approx(
+            float(pt.sum(y * upstream))
+        )
+    assert_allclose(pt.compile(lambda g: pull_back(g)[0] * 2)(upstream), pull_back(upstream)[0] * 2)

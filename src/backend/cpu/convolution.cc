@@ -2,6 +2,7 @@
 
 #include "backend/cpu/canvas.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/phases.h"
 #include "backend/cpu/product.h"
 #include "backend/cpu/winograd.h"
 
@@ -87,6 +88,7 @@ std::int64_t epilogue_width(const Convolution& op, const Signature&) {
 
 KernelPointer make_kernel(const Convolution& op, Signature& types) {
   if (is_depthwise(op, types)) return make_depthwise_kernel(op, types);
+  if (has_phases(op)) return make_phased_kernel(op, types);
 
   // The operands are (input, weight), (weight, output) or (input, output). Windows go over the
   // first image among them, and the other operand is `b`.

@@ -91,11 +91,13 @@ std::int64_t choose_row_axis(const TileProgram& program, const Dims& others,
         longest_axis(program, others, [&](std::int64_t i) { return has_axis(program.reduced, i); });
     if (axis != unit_axis) return axis;
   }
-  // A transposed access wants both its own inner axis and ours.
+  // A transposed access wants both its own inner axis and ours, unless that makes a tiny tile.
   for (const Access& access : program.accesses) {
     if (std::abs(access.strides[lane_axis]) <= 1) continue;
-    const auto axis =
-        longest_axis(program, others, [&](std::int64_t i) { return access.strides[i] == 1; });
+    const auto axis = longest_axis(program, others, [&](std::int64_t i) {
+      return access.strides[i] == 1 &&
+             program.shape[i] * program.shape[lane_axis] >= 4 * splat_width;
+    });
     if (axis != unit_axis) return axis;
   }
   return others.back();

@@ -101,6 +101,7 @@ Results tf_idf(const Call& call) {
   const Dims& pool = call.required<Dims>("pool_int64s");
   const Dims& starts = call.required<Dims>("ngram_counts");
   const Array places = vector_of(call.required<Dims>("ngram_indexes"));
+  if (places.size() == 0) fail<FormatError>("it has no n-grams");
   const Array rows = expand_dims(astype(call[0], int64), -2);
   const std::int64_t length = rows.shape(-1);
   std::vector<Array> counts;

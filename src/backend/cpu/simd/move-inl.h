@@ -132,7 +132,9 @@ HWY_FLATTEN void move_patch(const Patch& target, const Patch& source, const Patc
   Patch out = target;
   Patch in = source;
   if (out.column_stride == 0) out.column_stride = Size;  // This move makes a splat.
-  if (columns == 1 || (out.column_stride != Size && out.row_stride == Size && rows > 1)) {
+  const bool is_thin = columns < 4 && rows >= 16 && in.column_stride != 0;
+  if (columns == 1 || is_thin ||
+      (out.column_stride != Size && out.row_stride == Size && rows > 1)) {
     std::swap(out.row_stride, out.column_stride);
     std::swap(in.row_stride, in.column_stride);
     std::swap(rows, columns);
