@@ -8,8 +8,7 @@
 namespace pt = plait;
 
 void mark_gates(pt::Graph& graph) {
-  for (const pt::GraphNode& node : graph.topological_order()) {
-    if (node.op() != "sigmoid") continue;
+  for (const pt::GraphNode& node : graph.functions("sigmoid")) {
     const pt::GraphNode gate = node.outputs()[0];
     if (gate.outputs().size() != 1) continue;
     const pt::GraphNode user = gate.outputs()[0];

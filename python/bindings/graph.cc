@@ -127,6 +127,8 @@ void bind_graph(nb::module_& m) {
             return self.breadth_first(starts, direction(towards));
           },
           "starts"_a, "towards"_a = "outputs")
+      .def("functions", &Graph::functions, "op"_a = "",
+           "Only its functions, or those of one op. Replacing one of these deletes no other.")
       .def("op_names", &Graph::op_names, "The ops of the functions in order, inside blocks too.")
       .def(
           "add",

@@ -66,11 +66,13 @@ void bind_windows(nb::module_& m) {
   bind_pool(
       "avg_pool",
       [](const Array& x, const Dims& size, const std::optional<Dims>& stride, const Dims& padding,
-         const Dims& dilation, bool ceil_mode, bool counts_padding) {
-        return nn::avg_pool(x, size,
-                            {stride.value_or(size), padding, dilation, ceil_mode, counts_padding});
+         const Dims& dilation, bool ceil_mode, bool counts_padding,
+         std::optional<std::int64_t> divisor) {
+        return nn::avg_pool(
+            x, size,
+            {stride.value_or(size), padding, dilation, ceil_mode, counts_padding, divisor});
       },
-      "count_include_pad"_a = true);
+      "count_include_pad"_a = true, "divisor_override"_a = nb::none());
   for (const auto& [name, f] : {std::make_pair("adaptive_avg_pool", nn::adaptive_avg_pool),
                                 {"adaptive_max_pool", nn::adaptive_max_pool}})
     m.def(name, f, "x"_a, "output_size"_a, WithoutGil(), "Pools each spatial axis to a size.");

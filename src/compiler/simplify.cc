@@ -107,6 +107,15 @@ void bypass_operator(const ir::Graph& graph, Node& node) {
   node.op = Copy{node.type.dtype, node.type.layout.memory_order()};
 }
 
+/// A product widens its right operand as it packs it, so a narrow weight is widened only once.
+void absorb_widening(const ir::Graph& graph, Node& node) {
+  if (!node.op.is<Matmul>() || node.type.dtype != float32 || !graph[node.inputs[1]].op.is<Copy>())
+    return;
+  const NodeId source = graph[node.inputs[1]].inputs[0];
+  if (const DType dtype = graph[source].type.dtype; dtype == float16 || dtype == bfloat16)
+    node.inputs[1] = source;
+}
+
 bool carries_derivative_rule(const Node& node) {
   const auto* pointwise = node.op.get_if<Pointwise>();
   return node.scopes != 0 || node.op.is<Result>() ||
@@ -148,6 +157,7 @@ void simplify(ir::Graph& graph, KeepScopes keeps) {
     }
     fold_constants(graph, node);
     inline_number(node);
+    if (keeps == KeepScopes::no) absorb_widening(graph, node);
     if (!node.op.is<Call>()) replacement[id] = known.first_like(id);
   }
   for (NodeId& output : graph.outputs) output = replacement[output];

@@ -37,8 +37,8 @@ State::Ids order_in_runs(State& state, const std::unordered_set<State::Id>& want
 Graph::Nodes Graph::partition(const std::function<bool(const GraphNode&)>& is_wanted) {
   State& state = *state_;
   std::unordered_set<State::Id> wanted;
-  for (const GraphNode& node : topological_order()) {
-    if (node.kind() == NodeKind::function && is_wanted(node)) wanted.insert(node.id());
+  for (const GraphNode& node : functions()) {
+    if (is_wanted(node)) wanted.insert(node.id());
   }
 
   BlockGrowth growth(state.family->next_id);

@@ -73,6 +73,15 @@ Graph::Nodes Graph::topological_order() const {
   return state_->handles(state_->topological_order());
 }
 
+Graph::Nodes Graph::functions(std::string_view op) const {
+  State::Ids ids = state_->topological_order();
+  std::erase_if(ids, [&](State::Id id) {
+    const std::optional<Op>& own = state_->at(id).op;
+    return !own || (!op.empty() && own->name() != op);
+  });
+  return state_->handles(ids);
+}
+
 Graph::Nodes Graph::depth_first(const Nodes& starts, Towards towards) const {
   return walk(*state_, starts, towards, true);
 }

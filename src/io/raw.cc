@@ -17,8 +17,8 @@ std::string_view take(std::string_view& rest, std::size_t count, std::string_vie
   return taken;
 }
 
-Array array_of_bytes(std::string_view bytes, ArrayType type) {
-  Array array = allocate_array(std::move(type));
+Array array_of_bytes(std::string_view bytes, const ArrayType& type) {
+  Array array = allocate_array(type);
   std::byte* target = array.body().storage->write(cpu);
   parallel_for(std::ssize(bytes), std::ssize(bytes) / 8, [&](std::int64_t begin, std::int64_t end) {
     std::memcpy(target + begin, bytes.data() + begin, end - begin);

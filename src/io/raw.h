@@ -12,7 +12,7 @@ namespace plait::io {
 std::string_view take(std::string_view& rest, std::size_t count, std::string_view part);
 
 /// A new array with a dense layout and a copy of the bytes, which are as many as it needs.
-Array array_of_bytes(std::string_view bytes, ArrayType type);
+Array array_of_bytes(std::string_view bytes, const ArrayType& type);
 
 /// An array's elements in row-major order. They are copied only if they are not in it already.
 class RowMajorBytes {

@@ -251,7 +251,8 @@ struct External {
 
 // Products and windows. Images are (batch, channels, space...), and results lie channels-last.
 
-/// (..., m, k) by (..., k, n), with equal leading axes.
+/// (..., m, k) by (..., k, n), with equal leading axes. They have one dtype, or else are int16 and
+/// bytes, which give int32. In a plan, float32 may also meet a 16-bit float on its right.
 struct Matmul {
   static constexpr auto name = "matmul";
   bool operator==(const Matmul&) const = default;

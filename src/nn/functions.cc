@@ -20,7 +20,7 @@ template <Array (*Reduce)(const Array&, const Axes&, bool)>
 Array adaptive_pool(const char* name, const Array& x, const Dims& output_size) {
   const std::int64_t rank = x.ndim() - 2;
   if (rank < 1 || (output_size.size() != 1 && std::ssize(output_size) != rank) ||
-      std::ranges::min(output_size) < 1)
+      *std::ranges::min_element(output_size) < 1)
     fail<ShapeError>("{}: cannot pool (batch, channels, space...) of {} to {}", name, x.shape(),
                      output_size);
   return in_wide_floats(

@@ -77,8 +77,8 @@ const Array& Module::add_parameter(const std::string& name, const Array& value) 
 }
 
 const Array& Module::add_buffer(const std::string& name, const Array& value) const {
-  const Array buffer = value;  // It may be the member that is replaced.
-  return own(name, Role::buffer).array = buffer;
+  Array buffer = value;  // It may be the member that is replaced.
+  return own(name, Role::buffer).array = std::move(buffer);
 }
 
 bool Module::contains(const Module& other) const {

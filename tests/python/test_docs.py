@@ -33,10 +33,19 @@ def test_python(blocks):
     exec("\n".join(blocks), {})
 
 
+def build_and_run(programs, name, compiler):
+    for program in programs:
+        Path(name).write_text(program)
+        link = [f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lplait_linalg", "-lplait"]
+        subprocess.run([*compiler, f"-I{ROOT}/include", name, *link], check=True)
+        subprocess.run(["./a.out"], check=True)
+
+
 @pytest.mark.parametrize("blocks", examples("cpp"))
 def test_cpp(blocks):
-    for program in blocks:
-        Path("main.cc").write_text(program)
-        link = [f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lplait_linalg", "-lplait"]
-        subprocess.run(["c++", "-std=c++20", f"-I{ROOT}/include", "main.cc", *link], check=True)
-        subprocess.run(["./a.out"], check=True)
+    build_and_run(blocks, "main.cc", ["c++", "-std=c++20"])
+
+
+@pytest.mark.parametrize("blocks", examples("c"))
+def test_c(blocks):
+    build_and_run(blocks, "main.c", ["cc", "-std=c99", "-pedantic-errors"])

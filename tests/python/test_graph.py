@@ -16,17 +16,9 @@ def diamond(x):
     return pt.sin(a) + pt.sum(a, axis=0)
 
 
-def functions(graph, op=None):
-    return [
-        node
-        for node in graph.topological_order()
-        if node.kind == "function" and op in (None, node.op)
-    ]
-
-
 def test_nodes_and_links():
     graph = pt.trace(diamond, X)
-    [exp], [total] = functions(graph, "exp"), functions(graph, "sum")
+    [exp], [total] = graph.functions("exp"), graph.functions("sum")
     [value] = exp.outputs
     assert (value.kind, value.dtype, value.shape, value.device) == (
         "value",
@@ -61,7 +53,7 @@ def test_walks():
 def test_edits_reach_the_next_run():
     graph = pt.trace(diamond, X)
     assert_allclose(graph.run(X)[0], diamond(X))
-    [exp], [sin] = functions(graph, "exp"), functions(graph, "sin")
+    [exp], [sin] = graph.functions("exp"), graph.functions("sin")
     with pytest.raises(pt.ShapeError, match="replacement"):
         graph.replace(exp, lambda x: x[0])
     with pytest.raises(ValueError, match="in use"):

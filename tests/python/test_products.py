@@ -77,3 +77,13 @@ def test_a_strided_transpose_is_the_adjoint_of_its_convolution(seed):
             float(pt.sum(y * upstream))
         )
     assert_allclose(pt.compile(lambda g: pull_back(g)[0] * 2)(upstream), pull_back(upstream)[0] * 2)
+
+
+@pytest.mark.parametrize("dtype", [pt.float16, pt.bfloat16])
+@pytest.mark.parametrize("columns", [1, 70])
+def test_narrow_weights_are_widened_as_they_are_packed(dtype, columns, rng):
+    x, weight = (pt.astype(pt.asarray(rng.normal(size=(n, 75))), dtype) for n in (9, columns))
+    f = pt.compile(lambda x: x @ weight.T)
+    for _ in range(2):
+        assert f(x).tolist() == (x @ weight.T).tolist()
+        weight *= 2

@@ -25,6 +25,8 @@ class PLAIT_API Graph {
 
   /// Every node, each after its inputs.
   Nodes topological_order() const;
+  /// Only its functions, or those of one op. Replacing one of these deletes no other.
+  Nodes functions(std::string_view op = {}) const;
   /// The nodes that links lead to from `starts`, each once, in the order of first visit.
   Nodes depth_first(const Nodes& starts, Towards towards = Towards::outputs) const;
   Nodes breadth_first(const Nodes& starts, Towards towards = Towards::outputs) const;

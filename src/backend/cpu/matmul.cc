@@ -52,8 +52,9 @@ TileProgram as_reduction(const Signature& types) {
   const auto operand = [&](int i, int missing_axis) {
     const auto loaded =
         program.load(types.inputs[i]->dtype, access(i, types.inputs[i]->layout, missing_axis));
-    return is_widening(types) ? program.compute(primitive::Copy{dtype, {}}, dtype, {loaded})
-                              : loaded;
+    return types.inputs[i]->dtype != dtype
+               ? program.compute(primitive::Copy{dtype, {}}, dtype, {loaded})
+               : loaded;
   };
   const auto products = program.compute(primitive::Pointwise{function_of<scalar::Multiply>}, dtype,
                                         {operand(0, rank), operand(1, rank - 2)});
@@ -84,8 +85,9 @@ KernelPointer make_kernel(const primitive::Matmul&, Signature& types) {
                   .b_depth = axes_of(b, rank - 2, rank - 1),
                   .b_column_stride = b.strides.back(),
                   .columns = b.shape.back()};
+  product.b_dtype = types.inputs[1]->dtype;
   if (is_widening(types)) {
-    product.b_pairs = {types.inputs[1]->dtype, product.b_depth.strides[0]};
+    product.b_pair_stride = product.b_depth.strides[0];
     product.b_depth.shape[0] /= 2;
     product.b_depth.strides[0] *= 2;
   }

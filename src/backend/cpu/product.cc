@@ -55,6 +55,22 @@ void each_stretch(const Layout& layout, std::int64_t begin, std::int64_t end, F 
   }
 }
 
+/// Packs 16-bit floats as float32. A panel has `splat_width` columns for each of four vectors at
+/// most.
+void widen_floats(const Patch& out, Patch in, DType dtype, std::int64_t rows,
+                  std::int64_t columns) {
+  constexpr std::int64_t run = 32;
+  std::array<std::uint16_t, run * 4 * splat_width> gathered;
+  const Patch dense{reinterpret_cast<std::byte*>(gathered.data()), columns * 2, 2};
+  for (std::int64_t row = 0; row < rows; row += run, in.data += run * in.row_stride) {
+    const std::int64_t count = std::min(run, rows - row);
+    move_loop(2)(dense, in, in, in, count, columns);
+    plain_loops().convert(dtype, float32)(
+        {out.data + row * out.row_stride, out.row_stride, out.column_stride}, dense, dense, dense,
+        count, columns);
+  }
+}
+
 template <class Byte>
 void widen_pairs(const Patch& out, const Patch& in, std::int64_t pair_stride, std::int64_t rows,
                  std::int64_t columns) {
@@ -82,7 +98,7 @@ ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogu
     : product_(std::move(product)),
       loops_(product_loops(product_.dtype)),
       item_(item_size(product_.dtype)),
-      b_item_(product_.b_pairs ? 1 : item_),
+      b_item_(item_size(product_.b_dtype)),
       batches_(product_.a_batch.size()),
       rows_(product_.a_rows.size()),
       depth_(product_.a_depth.size()),
@@ -106,7 +122,7 @@ ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogu
   }
 
   pack_key_ = {product_.columns, product_.b_column_stride, product_.b_batch.rank(),
-               product_.b_pairs ? product_.b_pairs->stride : 0};
+               product_.b_pair_stride};
   for (const Layout* layout : {&product_.b_batch, &product_.b_depth}) {
     pack_key_.push_back(layout->offset);
     pack_key_.append(layout->shape.begin(), layout->shape.end());
@@ -152,7 +168,7 @@ void ProductRunner::pack(const std::byte* b, std::int64_t panel, std::int64_t fi
   const std::int64_t row_bytes = round_up(columns, loops_.lanes) * item_;
   // The unused lanes are never stored, but a subnormal in one could slow the others.
   if (columns * item_ != row_bytes) std::memset(out, 0, count * row_bytes);
-  const TileLoop move = move_loop(item_);
+  const TileLoop move = move_loop(b_item_);
   b += panel * loops_.panel_width * product_.b_column_stride * b_item_;
   each_stretch(product_.b_depth, first, first + count,
                [&](std::int64_t k, std::int64_t offset, std::int64_t rows) {
@@ -160,10 +176,14 @@ void ProductRunner::pack(const std::byte* b, std::int64_t panel, std::int64_t fi
                                     product_.b_depth.strides.back() * b_item_,
                                     product_.b_column_stride * b_item_};
                  const Patch target{out + (k - first) * row_bytes, row_bytes, item_};
-                 if (!product_.b_pairs) return move(target, source, source, source, rows, columns);
-                 const auto widen = product_.b_pairs->dtype == int8 ? widen_pairs<std::int8_t>
-                                                                    : widen_pairs<std::uint8_t>;
-                 widen(target, source, product_.b_pairs->stride, rows, columns);
+                 const DType dtype = product_.b_dtype;
+                 if (dtype == product_.dtype)
+                   return move(target, source, source, source, rows, columns);
+                 if (product_.dtype == float32)
+                   return widen_floats(target, source, dtype, rows, columns);
+                 const auto widen =
+                     dtype == int8 ? widen_pairs<std::int8_t> : widen_pairs<std::uint8_t>;
+                 widen(target, source, product_.b_pair_stride, rows, columns);
                });
 }
 

@@ -22,13 +22,10 @@ struct Product {
   std::int64_t columns;
   /// Whether a batch's results lie side by side in one matrix, and not one above another.
   bool is_side_by_side = false;
-  /// For int32, a step of the depth is a pair: of int16 in `a`, and of bytes in `b`. This has their
-  /// dtype, and the stride from the first to the second.
-  struct Pairs {
-    DType dtype;
-    std::int64_t stride;
-  };
-  std::optional<Pairs> b_pairs{};
+  /// A narrower one than `dtype` is widened as it is packed.
+  DType b_dtype = dtype;
+  /// For int32, a step of the depth is a pair: of int16 in `a`, and of bytes this far apart in `b`.
+  std::int64_t b_pair_stride = 0;
 };
 
 /// Cuts a product into blocks of rows by spans of columns, and runs the micro-kernel on each panel

@@ -100,7 +100,9 @@ std::int64_t choose_row_axis(const TileProgram& program, const Dims& others,
     });
     if (axis != unit_axis) return axis;
   }
-  return others.back();
+  const bool is_tiny =
+      program.reduced == 0 && program.shape[others.back()] * program.shape[lane_axis] < splat_width;
+  return is_tiny ? longest_axis(program, others, [](std::int64_t) { return true; }) : others.back();
 }
 
 }  // namespace

@@ -48,8 +48,9 @@ std::int64_t Winograd::best_tile_size(const Problem& problem) {
     return 0;
   }
   const std::int64_t lanes = product_loops(float32).lanes;
-  const std::int64_t best = std::ranges::min(
-      {1, 2, 4}, {}, [&](std::int64_t size) { return cycles_for(problem, size, lanes); });
+  const std::int64_t best = std::min({1, 2, 4}, [&](int a, int b) {
+    return cycles_for(problem, a, lanes) < cycles_for(problem, b, lanes);
+  });
   return best == 1 ? 0 : best;
 }
 

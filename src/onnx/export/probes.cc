@@ -62,7 +62,7 @@ std::vector<Dims> choose_probes(const Dims& example, FunctionRef<bool(const Dims
       if (works(far)) probes.push_back(far);
     }
   }
-  if (std::ranges::min(example) >= least_size) probes.push_back(example);
+  if (*std::ranges::min_element(example) >= least_size) probes.push_back(example);
   return probes;
 }
 

@@ -60,7 +60,7 @@ constexpr auto operators = std::to_array<Operator>({
 
 Array general_product(const Call& call, const Array& a, const Array& b, const Array& c) {
   const auto operand = [&](const Array& x, std::string_view flag) {
-    return call.flag(flag) && x.ndim() > 1 ? matrix_transpose(wide(x)) : wide(x);
+    return wide(call.flag(flag) && x.ndim() > 1 ? matrix_transpose(x) : x);
   };
   const Array product =
       scaled(matmul(operand(a, "transA"), operand(b, "transB")), call.real("alpha", 1));

@@ -128,7 +128,7 @@ Results tf_idf(const Call& call) {
   const auto* weights = call.find<std::vector<float>>("weights");
   if (weights && mode != "TF") scores = scores * asarray(*weights);
   Shape shape = scores.shape();
-  shape.back() = std::ranges::max(call.required<Dims>("ngram_indexes")) + 1;
+  shape.back() = *std::ranges::max_element(call.required<Dims>("ngram_indexes")) + 1;
   return scatter_add(zeros(shape, float32), places, scores, -1);
 }
 

@@ -60,9 +60,10 @@ std::vector<ResizedAxis> resized_axes(const Call& call) {
   const std::string_view policy =
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (sizes.empty() || policy == "stretch") return axes;
-  const auto [least, most] = std::ranges::minmax(axes, {}, &ResizedAxis::scale);
+  const auto [least, most] = std::ranges::minmax_element(axes, {}, &ResizedAxis::scale);
+  const double scale = (policy == "not_larger" ? least : most)->scale;
   for (ResizedAxis& entry : axes) {
-    entry.scale = (policy == "not_larger" ? least : most).scale;
+    entry.scale = scale;
     entry.new_length = std::llround(entry.scale * static_cast<double>(entry.length));
   }
   return axes;
