@@ -164,6 +164,21 @@ Array expansion(const Pool& op, const Arrays& x) {
                ones(shape, x[0].dtype()), x[0]);
 }
 
+Array expansion(const External& op, const Arrays& x) {
+  if (std::string_view(op.routine->name) != "merge_indices") return {};
+  Array places = zeros({}, int64);
+  for (std::size_t i = 0; i < x.size(); ++i)
+    places = places * op.arguments[i] + where(x[i] < 0, x[i] + op.arguments[i], x[i]);
+  return places;
+}
+
+/// Whether a reshape needs a copy depends on the sizes. So that all traces look alike, each has
+/// one, and there is no other.
+Array applied_again(const Op& op, const Arrays& x) {
+  if (const auto* cast = op.get_if<Copy>(); cast && cast->dtype == x[0].dtype()) return x[0];
+  return op.is<Reshape>() ? apply(op, copy(x[0])) : apply(op, inputs_of(x));
+}
+
 Array expansion(const auto&, const Arrays&) { return {}; }
 
 Arrays replay_expanding(const ir::Graph& graph, const Arrays& inputs, bool& has_expanded) {
@@ -188,7 +203,7 @@ Arrays replay_expanding(const ir::Graph& graph, const Arrays& inputs, bool& has_
     }
     values[id] = node.op.visit([&](const auto& op) { return expansion(op, operands); });
     has_expanded |= !values[id].is_null();
-    if (values[id].is_null()) values[id] = apply_again(node.op, inputs_of(operands));
+    if (values[id].is_null()) values[id] = applied_again(node.op, operands);
   }
   Arrays outputs;
   for (const NodeId output : graph.outputs) outputs.push_back(values[output]);

@@ -3,7 +3,10 @@
 #include "io/disk.h"
 #include "onnx/export/probes.h"
 #include "onnx/export/translation.h"
+#include "onnx/export/trial.h"
+#include "ops/indexing.h"
 #include "ops/tracer.h"
+#include "plait/ops/creation.h"
 #include "plait/ops/gradients.h"
 #include "transforms/closure.h"
 #include "transforms/trees.h"
@@ -43,6 +46,22 @@ std::vector<Name> names_for(const Value& value, const std::vector<Name>& given, 
   return names;
 }
 
+/// The first op that computes something in one trace and not in the other, or else the last op.
+std::string_view first_difference(const ir::Graph& a, const ir::Graph& b) {
+  const auto computing_ops = [](const ir::Graph& graph) {
+    std::vector<std::string_view> names;
+    for (const Node& node : graph.nodes) {
+      if (!node.op.is_view() && !node.op.is<primitive::Copy>()) names.push_back(node.op.name());
+    }
+    return names;
+  };
+  const std::array ops{computing_ops(a), computing_ops(b)};
+  const auto [first, second] = std::ranges::mismatch(ops[0], ops[1]);
+  return first != ops[0].end()    ? *first
+         : second != ops[1].end() ? *second
+                                  : a.nodes.back().op.name();
+}
+
 struct FreeAxes {
   FreeAxes(const ExportOptions& options, const std::vector<Name>& inputs, const Arrays& arrays) {
     for (const auto& [input, axes] : options.free_axes) {
@@ -78,6 +97,17 @@ struct FreeAxes {
     return examples;
   }
 
+  /// The start of each array. One that is too short gives zeros.
+  Arrays cropped(const Dims& sizes, Arrays arrays) const {
+    const Arrays examples = examples_at(sizes, arrays);
+    for (const auto& [input, axis, index] : uses) {
+      Array& x = arrays[input];
+      x = x.shape(axis) >= sizes[index] ? slice_axis(x, axis, {0, sizes[index]})
+                                        : zeros(examples[input].shape(), x.dtype());
+    }
+    return arrays;
+  }
+
   struct Use {
     std::size_t input;
     int axis;
@@ -88,15 +118,53 @@ struct FreeAxes {
   std::vector<Use> uses;
 };
 
-/// Traces a function at the sizes that are asked for, each once.
-class Prober {
+class Exporter {
  public:
-  Prober(const Function& f, const Tuple& arguments, const FreeAxes& free)
-      : f_(f), arguments_(arguments), free_(free) {}
+  Exporter(const Function& f, const Tuple& arguments, const ExportOptions& options)
+      : f_(f),
+        arguments_(arguments),
+        input_names_(names_for(arguments, options.input_names, "input", shared_.names)),
+        free_(options, input_names_, arrays_of(arguments)) {
+    if (!trace_at(free_.example).graph.writes.empty()) {
+      fail<UnsupportedError>(
+          "cannot export a function that draws random numbers, or writes to arrays outside it. Put "
+          "modules in eval mode");
+    }
+    output_names_ = names_for(result_, options.output_names, "output", shared_.names);
+    if (output_names_.empty()) fail<ValueError>("export: the function gives no array");
+    for (const auto& [name, array] : options.parameters) {
+      if (shared_.names.insert(name).second) shared_.chosen.emplace(array.handle().get(), name);
+    }
+  }
 
-  const Closure& at(const Dims& sizes) {
+  ModelProto run() {
+    const std::vector<Dims> probes =
+        choose_probes(free_.example, [&](const Dims& sizes) { return works(sizes); });
+    for (std::size_t axis = 0; axis < free_.names.size(); ++axis) {
+      if (is_fixed(series_of(probes, axis)))
+        fail<ValueError>(R"(export: "{}" is not free, as the function fails at other sizes: {})",
+                         free_.names[axis], last_failure_);
+    }
+    std::vector<Dims> units = unit_probes(free_.example);
+    std::erase_if(units, [&](const Dims& sizes) { return !works(sizes); });
+
+    // Sizes of 1 show where a slice runs out of elements, but often have a trace of their own.
+    std::vector<Dims> all = probes;
+    all.insert(all.end(), units.begin(), units.end());
+    try {
+      return model_from(all);
+    } catch (const UnsupportedError&) {
+      if (units.empty()) throw;
+    }
+    ModelProto model = model_from(probes);
+    for (const Dims& sizes : units) try_out(model, sizes, probes[0]);
+    return model;
+  }
+
+ private:
+  const Closure& trace_at(const Dims& sizes) {
     const auto call = [&](const Arrays& traced) {
-      return arrays_of(result = f_(with_arrays(arguments_, traced).get<Tuple>()));
+      return arrays_of(result_ = f_(with_arrays(arguments_, traced).get<Tuple>()));
     };
     const Series key(sizes.begin(), sizes.end());
     return traces_.try_emplace(key, "export", free_.examples_at(sizes, arrays_of(arguments_)), call)
@@ -104,21 +172,95 @@ class Prober {
   }
 
   bool works(const Dims& sizes) try {
-    at(sizes);
+    trace_at(sizes);
     return true;
   } catch (const std::exception& error) {
-    last_failure = error.what();
+    last_failure_ = error.what();
     return false;
   }
 
-  Value result;
-  std::string last_failure;
+  static Series series_of(const std::vector<Dims>& probes, std::size_t axis) {
+    Series series;
+    for (const Dims& sizes : probes) series.push_back(sizes[axis]);
+    return series;
+  }
 
- private:
+  /// Declares a value, which `node` finds in each trace.
+  ValueInfoProto declared(const Name& name, const std::vector<Dims>& probes,
+                          FunctionRef<NodeId(const ir::Graph&)> node) {
+    std::vector<const ArrayType*> types;
+    for (const Dims& sizes : probes)
+      types.push_back(&trace_at(sizes).graph[node(trace_at(sizes).graph)].type);
+    std::vector<Dimension> shape;
+    for (const Series& size : sizes_of(types)) {
+      Dimension& dimension =
+          shape.emplace_back(Dimension{is_fixed(size) ? std::optional(size[0]) : std::nullopt, {}});
+      for (std::size_t axis = 0; axis < free_.names.size(); ++axis) {
+        if (series_of(probes, axis) == size) dimension.name = free_.names[axis];
+      }
+    }
+    return {{name, types[0]->dtype, shape}};
+  }
+
+  ModelProto model_from(const std::vector<Dims>& probes) {
+    Traces traces;
+    std::vector<Source> sources;
+    for (const Name& name : input_names_) sources.push_back({name});
+    for (const Dims& sizes : probes) {
+      const Closure& closure = trace_at(sizes);
+      traces.push_back(&closure.graph);
+      sources.resize(std::max(sources.size(), closure.graph.inputs.size()));
+      for (std::size_t i = 0; i < closure.captured.size(); ++i)
+        sources[input_names_.size() + i].arrays.push_back(closure.captured[i]);
+    }
+
+    const auto no_recording = no_grad();
+    Builder::Shared shared = shared_;
+    Builder builder(shared);
+    const std::vector<Name> results = translate(builder, traces, sources);
+    GraphProto& graph = builder.graph;
+    for (std::size_t i = 0; i < input_names_.size(); ++i)
+      graph.inputs.push_back(declared(
+          input_names_[i], probes, [&](const ir::Graph& trace) { return trace.inputs[i].node; }));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      graph.nodes.push_back({"Identity", {results[i]}, {output_names_[i]}});
+      graph.outputs.push_back(declared(output_names_[i], probes,
+                                       [&](const ir::Graph& trace) { return trace.outputs[i]; }));
+    }
+    graph.name = "main";
+    graph.initializers = shared.initializers;
+    return {ir_version(shared.opset), {{"", shared.opset}}, std::move(graph), {}, {}, {}};
+  }
+
+  /// Runs the model and the trace at some sizes, on a corner of the examples.
+  void try_out(const ModelProto& model, const Dims& sizes, const Dims& usual_sizes) {
+    const auto no_recording = no_grad();
+    const Closure& closure = trace_at(sizes);
+    const Arrays inputs = free_.cropped(sizes, arrays_of(arguments_));
+    Arrays expected;
+    try {
+      expected = closure.replay(joined(inputs, closure.captured));
+    } catch (const Error&) {
+      return;  // These values are no valid input at this size, as when one is an index.
+    }
+    if (gives(model, inputs, expected)) return;
+    fail<UnsupportedError>(
+        "cannot export {}: with sizes of {} for ({}), the function does something else than at "
+        "others",
+        first_difference(trace_at(usual_sizes).graph, closure.graph), sizes,
+        listed(free_.names, std::identity()));
+  }
+
   const Function& f_;
   const Tuple& arguments_;
-  const FreeAxes& free_;
+  Builder::Shared shared_;
+  std::vector<Name> input_names_;
+  std::vector<Name> output_names_;
+  FreeAxes free_;
   std::map<Series, Closure> traces_;
+  /// Of the last trace, and of the last that failed.
+  Value result_;
+  std::string last_failure_;
 };
 
 }  // namespace
@@ -126,69 +268,7 @@ class Prober {
 void export_function(const Function& f, const Tuple& arguments, const std::filesystem::path& path,
                      const ExportOptions& options) {
   const Tracer::Pause pause;
-  Builder::Shared shared;
-  const std::vector<Name> input_names =
-      names_for(arguments, options.input_names, "input", shared.names);
-  const FreeAxes free(options, input_names, arrays_of(arguments));
-  Prober prober(f, arguments, free);
-  if (!prober.at(free.example).graph.writes.empty()) {
-    fail<UnsupportedError>(
-        "cannot export a function that draws random numbers, or writes to arrays outside it. Put "
-        "modules in eval mode");
-  }
-  const std::vector<Name> output_names =
-      names_for(prober.result, options.output_names, "output", shared.names);
-  if (output_names.empty()) fail<ValueError>("export: the function gives no array");
-  for (const auto& [name, array] : options.parameters) {
-    if (shared.names.insert(name).second) shared.chosen.emplace(array.handle().get(), name);
-  }
-
-  Traces traces;
-  std::vector<Series> free_sizes(free.names.size());
-  std::vector<Source> sources;
-  for (const Name& name : input_names) sources.push_back({name});
-  for (const Dims& sizes :
-       choose_probes(free.example, [&](const Dims& trial) { return prober.works(trial); })) {
-    const Closure& closure = prober.at(sizes);
-    traces.push_back(&closure.graph);
-    for (std::size_t i = 0; i < sizes.size(); ++i) free_sizes[i].push_back(sizes[i]);
-    sources.resize(std::max(sources.size(), closure.graph.inputs.size()));
-    for (std::size_t i = 0; i < closure.captured.size(); ++i)
-      sources[input_names.size() + i].arrays.push_back(closure.captured[i]);
-  }
-  for (std::size_t i = 0; i < free_sizes.size(); ++i) {
-    if (is_fixed(free_sizes[i]))
-      fail<ValueError>(R"(export: "{}" is not free, as the function fails at other sizes: {})",
-                       free.names[i], prober.last_failure);
-  }
-
-  const auto no_recording = no_grad();
-  Builder builder(shared);
-  const std::vector<Name> results = translate(builder, traces, sources);
-  const auto declared = [&](const Name& name, FunctionRef<NodeId(const ir::Graph&)> node) {
-    std::vector<const ArrayType*> types;
-    for (const ir::Graph* trace : traces) types.push_back(&(*trace)[node(*trace)].type);
-    std::vector<Dimension> shape;
-    for (const Series& size : sizes_of(types)) {
-      const auto named = std::ranges::find(free_sizes, size);
-      shape.push_back({is_fixed(size) ? std::optional(size[0]) : std::nullopt,
-                       named != free_sizes.end() ? free.names[named - free_sizes.begin()] : ""});
-    }
-    return ValueInfoProto{{name, types[0]->dtype, shape}};
-  };
-  GraphProto& graph = builder.graph;
-  for (std::size_t i = 0; i < input_names.size(); ++i)
-    graph.inputs.push_back(
-        declared(input_names[i], [&](const ir::Graph& trace) { return trace.inputs[i].node; }));
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    graph.nodes.push_back({"Identity", {results[i]}, {output_names[i]}});
-    graph.outputs.push_back(
-        declared(output_names[i], [&](const ir::Graph& trace) { return trace.outputs[i]; }));
-  }
-  graph.name = "main";
-  graph.initializers = shared.initializers;
-  const ModelProto model{
-      ir_version(shared.opset), {{"", shared.opset}}, std::move(graph), {}, {}, {}};
+  const ModelProto model = Exporter(f, arguments, options).run();
   io::naming_file(path, [&] { write_model(path, model); });
 }
 

@@ -66,4 +66,12 @@ std::vector<Dims> choose_probes(const Dims& example, FunctionRef<bool(const Dims
   return probes;
 }
 
+std::vector<Dims> unit_probes(const Dims& example) {
+  std::vector<Dims> probes(example.size(), example);
+  for (std::size_t axis = 0; axis < example.size(); ++axis) probes[axis][axis] = 1;
+  if (example.size() > 1) probes.emplace_back(example.size(), 1);
+  if (!example.empty()) probes.push_back(example);
+  return probes;
+}
+
 }  // namespace plait::onnx
