@@ -12,7 +12,8 @@ namespace plait::onnx {
 /// function takes some sizes at all. An axis that works at too few keeps the example's size.
 std::vector<Dims> choose_probes(const Dims& example, FunctionRef<bool(const Dims&)> works);
 
-/// Sizes whose traces may differ from the others: each axis at 1, all of them at 1, and the example.
+/// Sizes whose traces may differ from the others: each axis at 1, all of them at 1, and the
+/// example.
 std::vector<Dims> unit_probes(const Dims& example);
 
 }  // namespace plait::onnx
