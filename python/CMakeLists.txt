@@ -9,6 +9,9 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(plait_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_libraries(plait_python PRIVATE plait::linalg)
+if(NOT PLAIT_DEVELOP)
+  target_precompile_headers(plait_python PRIVATE bindings/bindings.h)
+endif()
 # GCC cannot see that nanobind sets an optional argument before it is used.
 target_compile_options(plait_python PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 

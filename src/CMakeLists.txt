@@ -20,6 +20,12 @@ endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS ${plait_simd_targets})
+# This takes a fifth off a clean build. Development has ccache, and must see any missing include.
+if(NOT PLAIT_DEVELOP)
+  target_precompile_headers(plait PRIVATE <algorithm> <filesystem> <map> <mutex> <unordered_map>
+    core/fail.h ${PROJECT_SOURCE_DIR}/include/plait/ops/operators.h ${PROJECT_SOURCE_DIR}/include/plait/transforms/compile.h)
+  set_source_files_properties(${simd_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
 # On x86, GCC interleaves independent chains of instructions only if it is asked to.
 set_source_files_properties(backend/cpu/simd/float_loops.cc PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")

@@ -1,13 +1,17 @@
 """Functions with derivatives of the user's own. Either rule serves both modes."""
 
+from __future__ import annotations
+
 import abc
 import functools
-import inspect
 from collections.abc import Sequence
-from typing import Any
 
 from plait._core import _transforms as core
 from plait._transforms import Function, Partial
+
+TYPE_CHECKING = False  # Importing `typing` would take a quarter of the time of `import plait`.
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Custom(abc.ABC):
@@ -25,6 +29,8 @@ class Custom(abc.ABC):
         if not self.rules:
             raise TypeError(f"{type(self).__name__}: the function has not been given its rule")
         if kwargs or getattr(self.f, "__defaults__", None):
+            import inspect  # Slow, and rarely needed.
+
             bound = inspect.signature(self.f).bind(*args, **kwargs)
             bound.apply_defaults()
             if bound.kwargs:

@@ -1,13 +1,18 @@
 """The call shapes of the transforms. The compiled module does the work."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from plait._core import PlanCache
 from plait._core import _transforms as core
 
-Function = Callable[..., Any]
+TYPE_CHECKING = False  # Importing `typing` would take a quarter of the time of `import plait`.
+if TYPE_CHECKING:
+    from typing import Any
+
+Function = Callable[..., "Any"]
 Argnums = int | Sequence[int]
 
 

@@ -113,7 +113,7 @@ def test_a_voice(tmp_path):
 
 
 def test_a_quantised_model():
-    """Two right runs agree to rounding, unless that flips a code. They then differ by about 0.01."""
+    """Two right runs agree to rounding, unless that flips a code. Then they differ by 0.01."""
     path = model_path("minilm-int8")
     model, optimized, plain = (
         pt.onnx.load(path),

@@ -1,9 +1,14 @@
 """Modules that hold others, or parameters, by place or by key."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from plait._core._nn import Module
+
+TYPE_CHECKING = False  # Importing `typing` would take a quarter of the time of `import plait`.
+if TYPE_CHECKING:
+    from typing import Any
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 

@@ -1,11 +1,16 @@
 """Functions as modules, which keep the arguments that they are made with."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from typing import Any
 
 from plait import _core
 from plait._core import Array, _nn
+
+TYPE_CHECKING = False  # Importing `typing` would take a quarter of the time of `import plait`.
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def _as_module(function: Callable[..., Array], name: str) -> type[Any]:
