@@ -70,6 +70,17 @@ class Lowering {
            has_axis(program_.reduced, lane_axis_);
   }
 
+  /// Whether a load that repeats along rows is only copied, so that it need not become a splat.
+  bool is_only_spread(const Instruction& load) const {
+    const auto copies = [&](const Instruction& other) {
+      return &other == &load ||
+             (other.dtype == load.dtype &&
+              (other.kind == InstructionKind::convert || other.kind == InstructionKind::store));
+    };
+    return program_.accesses[load.access].strides[lane_axis_] == 0 &&
+           std::ranges::all_of(program_.code, copies);
+  }
+
   int add_slot(Slot slot) {
     code_.slots.push_back(slot);
     return static_cast<int>(code_.slots.size() - 1);
@@ -160,7 +171,8 @@ class Lowering {
       case InstructionKind::load: {
         const int memory = memory_slot(instruction);
         if (!code_.slots[memory].is_uniform) code_.cost += 2;
-        return has_adjacent_columns(code_.slots[memory]) || is_only_searched(instruction)
+        return has_adjacent_columns(code_.slots[memory]) || is_only_searched(instruction) ||
+                       is_only_spread(instruction)
                    ? memory
                    : moved(memory);
       }

@@ -22,7 +22,8 @@ bool is_close(const Array& actual, const Array& expected) {
 
 bool gives(ModelProto model, const std::vector<Array>& inputs,
            const std::vector<Array>& expected) try {
-  for (auto& [name, array] : model.graph.initializers) {
+  NamedArrays& initializers = model.graph.initializers;
+  for (auto& [name, array] : initializers) {
     // A program makes all but its weights read-only, and these belong to the user.
     if (!is_kind(array.dtype(), Kind::floating) || array.ndim() == 0) array = copy(array);
   }

@@ -15,9 +15,9 @@ namespace plait::cpu_backend::HWY_NAMESPACE {
 namespace {
 
 /// The costliest functions call a library, which nothing can overlap.
-template <class F>
+template <class F, class Out = float>
 constexpr TileLoop unrolled =
-    map_patch<F, float, float, Lanes<float>::count == 1 || F::cost >= 20 ? 1 : 4>;
+    map_patch<F, float, Out, Lanes<float>::count == 1 || F::cost >= 20 ? 1 : 4>;
 
 /// `Outer(Inner(a, b))`, `Outer(Inner(a, b), c)`, or with `IsSecond`, `Outer(c, Inner(a, b))`.
 template <class Inner, class Outer, bool IsSecond>
@@ -56,6 +56,14 @@ TileLoop target_float_loop(ScalarFunction function) {
   return loops[static_cast<std::size_t>(function)];
 }
 
+TileLoop target_float_predicate(ScalarFunction function) {
+  static constexpr auto loops = tabulate_definitions([]<class F>(F) -> TileLoop {
+    if constexpr (F::returns_bool && is_kind(float32, F::accepts)) return unrolled<F, bool>;
+    return nullptr;
+  });
+  return loops[static_cast<std::size_t>(function)];
+}
+
 TileLoop target_compound_loop(ScalarFunction inner, ScalarFunction outer, bool is_second) {
   if (inner == function_of<scalar::Add>) return compound_of<scalar::Add>(outer, is_second);
   if (inner == function_of<scalar::Subtract>)
@@ -70,7 +78,13 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu_backend {
 
 HWY_EXPORT(target_float_loop);
+HWY_EXPORT(target_float_predicate);
 HWY_EXPORT(target_compound_loop);
+
+TileLoop float_predicate(ScalarFunction function) {
+  choose_target();
+  return HWY_DYNAMIC_DISPATCH(target_float_predicate)(function);
+}
 
 TileLoop compound_loop(ScalarFunction inner, ScalarFunction outer, bool is_second) {
   choose_target();

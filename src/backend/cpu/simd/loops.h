@@ -46,6 +46,7 @@ const VectorLoops& vector_loops();
 const PlainLoops& plain_loops();
 /// The functions of float32, which `VectorLoops` leaves out.
 TileLoop float_loop(ScalarFunction function);
+TileLoop float_predicate(ScalarFunction function);
 /// Two of them in one pass, with the same bits, or null. `inner` is add, subtract or multiply, and
 /// gives the first or the second operand of `outer`. The loop takes its operands and then the
 /// other.
@@ -63,6 +64,7 @@ inline TileLoop function_loop(ScalarFunction function, DType dtype) {
 
 /// A predicate whose results are bools, or null.
 inline TileLoop predicate_loop(ScalarFunction function, DType dtype) {
+  if (dtype == float32) return float_predicate(function);
   return is_plain(dtype) ? nullptr : vector_loops().predicate(function, dtype);
 }
 /// Folds each row into a splat, or else all the rows into one. A row of bools may have any stride.

@@ -70,7 +70,7 @@ TileLoop find_function(ScalarFunction function, DType dtype) {
 TileLoop find_predicate(ScalarFunction function, DType dtype) {
   return with_real_compute_type(dtype, [&]<class T>(T) {
     static constexpr auto loops = tabulate_definitions([]<class F>(F) -> TileLoop {
-      if constexpr (F::returns_bool && is_kind(dtype_of<T>, F::accepts))
+      if constexpr (dtype_of<T> != float32 && F::returns_bool && is_kind(dtype_of<T>, F::accepts))
         return map_patch<F, T, bool>;
       return nullptr;
     });
