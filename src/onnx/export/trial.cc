@@ -20,14 +20,14 @@ bool is_close(const Array& actual, const Array& expected) {
 
 }  // namespace
 
-bool gives(ModelProto model, const std::vector<Array>& inputs,
+bool gives(const ModelProto& model, const std::vector<Array>& inputs,
            const std::vector<Array>& expected) try {
-  NamedArrays& initializers = model.graph.initializers;
-  for (auto& [name, array] : initializers) {
+  ModelProto trial = model;
+  for (auto& [name, array] : trial.graph.initializers) {
     // A program makes all but its weights read-only, and these belong to the user.
     if (!is_kind(array.dtype(), Kind::floating) || array.ndim() == 0) array = copy(array);
   }
-  Program program = resolve(model).program;
+  Program program = resolve(trial).program;
   analyze(program, std::vector<bool>(inputs.size(), true));
   const std::vector<Value> outputs =
       Schedule(program, program.outputs).run(std::vector<Value>(inputs.begin(), inputs.end()));

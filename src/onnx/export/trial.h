@@ -5,6 +5,7 @@
 namespace plait::onnx {
 
 /// Whether a model that is yet to be written gives these outputs, to rounding.
-bool gives(ModelProto model, const std::vector<Array>& inputs, const std::vector<Array>& expected);
+bool gives(const ModelProto& model, const std::vector<Array>& inputs,
+           const std::vector<Array>& expected);
 
 }  // namespace plait::onnx
