@@ -7,6 +7,7 @@
 #include "core/storage.h"
 #include "core/system.h"
 #include "ops/apply.h"
+#include "ops/generator_lock.h"
 #include "ops/promotion.h"
 #include "ops/tracer.h"
 #include "plait/core/subscript.h"
@@ -102,6 +103,12 @@ Array split(const Array& key, std::int64_t count) {
 void seed(std::uint64_t seed) { default_key().assign(key(seed)); }
 
 Array default_key() { return Generator::instance().state; }
+
+bool is_default_key(const Array& array) { return may_overlap(array, Generator::instance().state); }
+
+std::unique_lock<std::mutex> lock_default_key() {
+  return std::unique_lock(Generator::instance().mutex);
+}
 
 Array uniform(const Shape& shape, const Operand& low, const Operand& high,
               std::optional<DType> requested, const Array& key) {

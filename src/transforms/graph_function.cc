@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/apply.h"
+#include "ops/generator_lock.h"
 #include "ops/gradient_mode.h"
 #include "ops/record.h"
 #include "ops/tracer.h"
@@ -30,6 +31,15 @@ std::uint64_t role_of(const ir::Graph& graph, const BackpropId& id) {
 ir::Graph with_outputs(ir::Graph graph, std::span<const NodeId> extra) {
   graph.outputs.insert(graph.outputs.end(), extra.begin(), extra.end());
   return graph;
+}
+
+/// Runs that advance the default generator take turns, or two would draw the same numbers.
+std::vector<Array> run(const Plan& plan, const ir::Graph& graph, std::span<const Array> inputs) {
+  const bool draws = std::ranges::any_of(graph.writes, [&](const ir::Graph::Write& write) {
+    return inputs[write.input].dtype() == uint64 && random::is_default_key(inputs[write.input]);
+  });
+  const auto lock = draws ? random::lock_default_key() : std::unique_lock<std::mutex>();
+  return plan.run(inputs);
 }
 
 /// A node with no lanes: going backward through it throws.
@@ -191,7 +201,7 @@ std::optional<std::vector<Array>> GraphFunction::call(std::span<const Array> inp
 
   std::vector<Array> outputs;
   if (ids.empty()) {
-    outputs = plan().run(inputs);
+    outputs = run(plan(), graph_, inputs);
   } else {
     const std::shared_ptr<const Forward> forward = forward_for(inputs, ids);
     const std::vector<bool>& is_active = forward->linearization.is_active;
@@ -203,7 +213,7 @@ std::optional<std::vector<Array>> GraphFunction::call(std::span<const Array> inp
     const RecordRef node(call_node);
     for (const ir::Graph::Write& write : graph_.writes)
       inputs[write.input].body().storage->leave_keepsake();
-    outputs = forward->plan.run(inputs);
+    outputs = run(forward->plan, graph_, inputs);
 
     for (const Array& residual : std::span(outputs).subspan(graph_.outputs.size()))
       call_node->save_residual(residual);

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import plait as pt
 import pytest
@@ -80,3 +82,13 @@ def test_bad_arguments():
         pt.random.normal(3, key=pt.zeros(2))
     with pytest.raises(ValueError, match="does not fit in int8"):
         pt.random.integers(3, 0, 200, dtype=pt.int8)
+
+
+def test_threads_that_call_a_compiled_function_each_get_fresh_numbers():
+    draw = pt.compile(lambda: pt.random.normal((200_000,)))
+    pt.random.seed(0)
+    in_turn = [draw()[:4].tolist() for _ in range(200)]
+    pt.random.seed(0)
+    with ThreadPoolExecutor(4) as pool:
+        at_once = list(pool.map(lambda _: draw()[:4].tolist(), range(200)))
+    assert sorted(at_once) == sorted(in_turn)
