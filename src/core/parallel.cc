@@ -1,27 +1,19 @@
 #include "core/parallel.h"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <atomic>
 #include <charconv>
 #include <cstdlib>
-#include <map>
-#include <mutex>
 #include <optional>
 
 #include "core/fail.h"
 #include "core/system.h"
+#include "core/thread_pool.h"
 #include "plait/core/runtime.h"
 
 namespace plait {
 namespace {
 
-constexpr int max_threads = 1024;
-
 std::atomic<int> thread_count{0};  // Read from the environment on first use.
-std::atomic<bool> is_forked{false};
 thread_local int thread_limit = max_threads;
 
 int initial_thread_count() {
@@ -34,30 +26,6 @@ int initial_thread_count() {
     fail<ValueError>(R"(PLAIT_NUM_THREADS must be from 1 to {}, got "{}")", max_threads, digits);
   }
   return count;
-}
-
-/// An arena for each thread count that was used. None is destroyed, as a call may be inside it.
-tbb::task_arena& arena_of(int threads) {
-  struct Pool {
-    std::optional<tbb::global_control> limit;
-    tbb::task_arena arena;
-  };
-  static std::mutex mutex;
-  static auto& pools = *new std::map<int, Pool>;
-
-  const std::lock_guard lock(mutex);
-  // oneTBB can hang in the child of a process that has used it.
-  if (pools.empty()) system::on_fork(nullptr, nullptr, [] { is_forked = true; });
-  const auto [pool, is_new] = pools.try_emplace(threads);
-  if (is_new) {
-    constexpr auto parallelism = tbb::global_control::max_allowed_parallelism;
-    if (std::cmp_greater(threads, tbb::global_control::active_value(parallelism))) {
-      for (auto& other : pools) other.second.limit.reset();  // The lowest limit would win.
-      pool->second.limit.emplace(parallelism, threads);
-    }
-    pool->second.arena.initialize(threads);
-  }
-  return pool->second.arena;
 }
 
 }  // namespace
@@ -83,15 +51,8 @@ void set_num_threads(int count) {
 
 void run_on_threads(std::int64_t count, std::int64_t cycles, RangeFunction body) {
   const int threads = get_num_threads();
-  if (threads == 1 || is_forked) return body(0, count);
-  const std::int64_t pieces =
-      std::min({count, 2 * cycles / min_parallel_cycles, std::int64_t{16} * threads});
-  arena_of(threads).execute([&] {
-    tbb::parallel_for(
-        std::int64_t{0}, pieces,
-        [&](std::int64_t piece) { body(count * piece / pieces, count * (piece + 1) / pieces); },
-        tbb::simple_partitioner());
-  });
+  if (threads == 1) return body(0, count);
+  share_out(count, std::max<std::int64_t>(count / (2 * cycles / min_parallel_cycles), 1), threads, body);
 }
 
 }  // namespace plait

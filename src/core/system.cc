@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cfenv>
+#include <cstring>
 #include <fstream>
 #include <system_error>
 
@@ -65,6 +67,21 @@ int usable_cpus() {
     for (const fs::path& part : fs::path(path).relative_path()) apply_quota(group /= part, cpus);
   }
   return cpus;
+}
+
+FloatMode FloatMode::current() {
+  femode_t mode{};
+  fegetmode(&mode);
+  FloatMode found;
+  static_assert(sizeof mode <= sizeof found.bits);
+  std::memcpy(&found.bits, &mode, sizeof mode);
+  return found;
+}
+
+void FloatMode::adopt() const {
+  femode_t mode;
+  std::memcpy(&mode, &bits, sizeof mode);
+  if (bits != current().bits) fesetmode(&mode);
 }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {

@@ -3,6 +3,7 @@
 // Every call to the operating system that the standard library does not cover.
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 
 namespace plait::system {
@@ -15,6 +16,24 @@ void unmap_pages(void* pages, std::size_t bytes);
 
 /// The CPUs that this process may use, after affinity and cgroup quotas.
 int usable_cpus();
+
+/// Tells the CPU that this thread is spinning.
+inline void pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// How a thread rounds, and whether it flushes subnormals to zero.
+struct FloatMode {
+  static FloatMode current();
+  /// Makes it the calling thread's.
+  void adopt() const;
+
+  std::uint64_t bits = 0;
+};
 
 /// Registers handlers that run around each `fork`. Any may be null.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
