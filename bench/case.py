@@ -12,6 +12,14 @@ Prepare = Callable[[str, int], Callable[[], Call]]
 
 
 @dataclass(frozen=True)
+class Timed:
+    """The result of a call that measures itself."""
+
+    result: Any
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Case:
     group: str
     name: str
@@ -26,3 +34,5 @@ class Case:
     is_single_use: bool = False
     # Whether systems agree only on the distribution of its result.
     is_random: bool = False
+    # How far their results may differ, as a share of the greatest element.
+    tolerance: float = 1e-4

@@ -2,14 +2,35 @@
 
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from case import Call, Case
-from models import Feed, decoder_step, empty_cache, images, model_path, tokens
+from models import Feed, decoder_step, empty_cache, images, model_path, ncnn_files, tokens
 
 MakeFeeds = Callable[[np.random.Generator], list[Feed]]
 PEERS = ("onnxruntime", "openvino")
+
+
+def load_in_ncnn(path: str, threads: int) -> Callable[[Feed], Sequence[Any]]:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{option}", False)
+    layers, weights = ncnn_files(Path(path))
+    net.load_param(str(layers))
+    net.load_model(str(weights))
+
+    def run(feed: Feed) -> Sequence[Any]:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(feed["input"][0]))
+            return [np.array(extractor.extract("out0")[1])]
+
+    return run
 
 
 def load(system: str, path: str, threads: int) -> Callable[[Feed], Sequence[Any]]:
@@ -27,6 +48,8 @@ def load(system: str, path: str, threads: int) -> Callable[[Feed], Sequence[Any]
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(path, options)
         return lambda feed: session.run(None, feed)
+    if system == "ncnn":
+        return load_in_ncnn(path, threads)
 
     import openvino
 
@@ -92,6 +115,10 @@ def image_model(name: str, model: str, products: float, weights: float) -> Case:
     )
 
 
+def convolutional(name: str, model: str, products: float, weights: float) -> Case:
+    return replace(image_model(name, model, products, weights), peers=(*PEERS, "ncnn"))
+
+
 def decoding(count: int) -> Case:
     """Each step meets a cache of a new length."""
 
@@ -132,9 +159,9 @@ CASES = [
         is_sweep=True,
     ),
     # 3x3 layers of stride 1 count a quarter of their products, as Winograd's F(4,3) would take.
-    image_model("ResNet-18", "resnet18", 0.311e9 + 1.503e9 / 4, 11.7e6),
-    image_model("ResNet-50", "resnet50", 2.586e9 + 1.503e9 / 4, 25.5e6),
-    image_model("MobileNetV2", "mobilenetv2", 0.301e9, 3.5e6),
+    convolutional("ResNet-18", "resnet18", 0.311e9 + 1.503e9 / 4, 11.7e6),
+    convolutional("ResNet-50", "resnet50", 2.586e9 + 1.503e9 / 4, 25.5e6),
+    convolutional("MobileNetV2", "mobilenetv2", 0.301e9, 3.5e6),
     image_model("ViT-B/16", "vit", 17.56e9, 86.6e6),
     decoding(64),
     case(

@@ -1,6 +1,7 @@
 """The ONNX files of `make bench` and `make test-models`, kept outside the repository."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,3 +58,16 @@ def model_path(name: str) -> Path:
         subprocess.run(command, check=True, stdout=sys.stderr)
         partial.rename(CACHE / name)
     return CACHE / name / "model.onnx"
+
+
+def ncnn_files(model: Path) -> tuple[Path, Path]:
+    """An image model's layers and float32 weights, which ncnn's own converter makes if need be."""
+    folder = model.parent / "ncnn"
+    files = folder / "model.ncnn.param", folder / "model.ncnn.bin"
+    if not files[1].exists():
+        folder.mkdir(exist_ok=True)
+        shutil.copy(model, folder)
+        converter = Path(sys.executable).with_name("pnnx")
+        command = [str(converter), model.name, "inputshape=[1,3,224,224]", "fp16=0"]
+        subprocess.run(command, check=True, cwd=folder, capture_output=True)
+    return files

@@ -9,6 +9,7 @@ GROUPS = {
     "C": "Compiled array programs",
     "D": "Single eager calls",
     "E": "Time to the first result",
+    "F": "Serving",
 }
 
 

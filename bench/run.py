@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 from case import Case
-from models import model_path
+from chart import draw
+from models import model_path, ncnn_files
 from processes import on_cpus
 from report import GROUPS, Row, group_ratio, table
 from worker import CASES
@@ -23,10 +24,10 @@ from worker import CASES
 Reports = dict[str, dict[str, list[dict[str, Any]]]]
 
 
-def agree(ours: Any, theirs: Any, is_random: bool) -> bool:
-    if is_random:
+def agree(ours: Any, theirs: Any, case: Case) -> bool:
+    if case.is_random:
         return bool(abs(ours.mean() - theirs.mean()) < 0.2 and abs(ours.std() - theirs.std()) < 0.2)
-    return bool(np.allclose(ours, theirs, rtol=0, atol=1e-4 * np.abs(ours).max()))
+    return bool(np.allclose(ours, theirs, rtol=0, atol=case.tolerance * np.abs(ours).max()))
 
 
 def measure(
@@ -59,7 +60,7 @@ def measure(
     for name, by_system in reports.items():
         ours = np.array(by_system["plait"][0]["sample"])
         for system, theirs in by_system.items():
-            if not agree(ours, np.array(theirs[0]["sample"]), CASES[name].is_random):
+            if not agree(ours, np.array(theirs[0]["sample"]), CASES[name]):
                 sys.exit(f"{name}: the results of plait and {system} differ")
     return reports
 
@@ -88,26 +89,29 @@ class Machine:
         return self.empty_call + max(case.operations / self.peak, case.traffic / bandwidth)
 
 
-def report_warm(cases: list[Case], options: argparse.Namespace, threads: int) -> None:
+def report_warm(
+    cases: list[Case], options: argparse.Namespace, threads: int
+) -> dict[str, list[Row]]:
     machine = Machine(options.build, threads)
     limits = f"{machine.peak / 1e9:.0f} GFLOP/s, {machine.bandwidths[-1][1] / 1e9:.0f} GB/s"
     print(f"## {threads} thread(s): {limits} from memory\n")
     groups = {
         group: members
-        for group in "ABCD"
+        for group in "ABCDF"
         if group in options.groups and (members := [c for c in cases if c.group == group])
     }
     reports = measure(list(groups.values()), options.peers, threads, options.rounds, "warm")
-    ratios = []
+    tables = {}
     for group, members in groups.items():
-        rows = [
+        tables[group] = [
             Row(case.name, medians(reports, case.name, "seconds"), machine.floor(case))
             for case in members
         ]
-        ratios.append(group_ratio(rows))
-        print(table(f"{group}. {GROUPS[group]}", rows))
-    if len(ratios) == 4:
-        print(f"Headline: {statistics.geometric_mean(ratios):.2f}\n")
+        print(table(f"{group}. {GROUPS[group]}", tables[group]))
+    if set("ABCD") <= set(tables):
+        headline = statistics.geometric_mean(group_ratio(tables[group]) for group in "ABCD")
+        print(f"Headline: {headline:.2f}\n")
+    return tables
 
 
 def report_cold(cases: list[Case], options: argparse.Namespace, threads: int) -> None:
@@ -129,7 +133,7 @@ def report_cold(cases: list[Case], options: argparse.Namespace, threads: int) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the CMake build folder")
-    parser.add_argument("--groups", default="ABCDE")
+    parser.add_argument("--groups", default="ABCDEF")
     parser.add_argument("--cases", default="", help="a regular expression for their names")
     parser.add_argument("--peers", default="", help="likewise")
     parser.add_argument(
@@ -139,6 +143,7 @@ def main() -> None:
         default=sorted({len(os.sched_getaffinity(0)), 1}, reverse=True),
     )
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--chart", type=Path, help="where to draw the first thread count's ratios")
     options = parser.parse_args()
 
     cases = [
@@ -150,15 +155,19 @@ def main() -> None:
     for case in cases:
         if case.model:
             model_path(case.model)
+        if case.model and "ncnn" in case.peers:
+            ncnn_files(model_path(case.model))
     print(
         ", ".join(
             f"{name} {importlib.metadata.version(name)}"
-            for name in ("onnxruntime", "openvino", "torch", "jax", "numpy")
+            for name in ("onnxruntime", "openvino", "ncnn", "torch", "jax", "numpy")
         )
         + "\n"
     )
     for threads in options.threads if set(options.groups) - {"E"} else []:
-        report_warm(cases, options, threads)
+        tables = report_warm(cases, options, threads)
+        if options.chart and threads == options.threads[0]:
+            draw(tables, options.chart)
     if "E" in options.groups:
         report_cold(cases, options, options.threads[0])
     print(on_cpus([options.build / "bench/cpp/eager_overhead"], 1))

@@ -11,10 +11,13 @@ from typing import Any
 import inference
 import numpy as np
 import programs
+import serving
 import training
-from case import Call, Case
+from case import Call, Case, Timed
 
-CASES = {case.name: case for case in [*inference.CASES, *training.CASES, *programs.CASES]}
+CASES = {
+    case.name: case for group in (inference, training, programs, serving) for case in group.CASES
+}
 WARM_UP_SECONDS = 0.1
 TIMED_SECONDS = 0.3
 
@@ -54,8 +57,8 @@ def measure(case: Case, system: str, threads: int, is_timed: bool) -> dict[str, 
     end = time.perf_counter()
     report = {
         "first": end - start,
-        "seconds": end - started,
-        "sample": sample_of(result),
+        "seconds": result.seconds if isinstance(result, Timed) else end - started,
+        "sample": sample_of(result.result if isinstance(result, Timed) else result),
         "peak": peak_bytes(),
     }
     if is_timed and not case.is_single_use:

@@ -28,8 +28,14 @@ if(NOT PLAIT_DEVELOP)
     core/fail.h ${PROJECT_SOURCE_DIR}/include/plait/ops/operators.h ${PROJECT_SOURCE_DIR}/include/plait/transforms/compile.h)
   set_source_files_properties(${simd_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
+# These loops are unrolled by hand, and -O3 would only multiply their code.
+set(maps float_loops.cc double_loops.cc compound_loops.cc)
+set(unrolled ${maps} vector_loops.cc product_loops.cc window_loops.cc winograd_loops.cc)
+list(TRANSFORM maps PREPEND backend/cpu/simd/)
+list(TRANSFORM unrolled PREPEND backend/cpu/simd/)
+set_property(SOURCE ${unrolled} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 # On x86, GCC interleaves independent chains of instructions only if it is asked to.
-set_source_files_properties(backend/cpu/simd/float_loops.cc PROPERTIES
+set_property(SOURCE ${maps} APPEND PROPERTY
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 # From 2.35 on, glibc has vector forms of the rarely used maths functions on x86-64.

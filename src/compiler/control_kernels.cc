@@ -127,13 +127,18 @@ class LoopKernel final : public Kernel {
   std::int64_t run_steps(BufferList& firsts, std::byte* arena) const {
     const std::int64_t length = course_.length.value_or(std::numeric_limits<std::int64_t>::max());
     std::int64_t steps = 0;
-    for (; steps < length && (!course_.has_flag || is_true(firsts[0])); ++steps) {
-      step_.run(firsts, arena);
+    const auto goes_on = [&] {
+      return steps < length && (!course_.has_flag || is_true(firsts[0]));
+    };
+    if (!goes_on()) return 0;
+    step_.repeat(firsts, arena, [&] {
       for (std::size_t i = 0; i < carries_.size(); ++i)
-        std::swap(firsts[i], firsts[offsets_.size() + i]);
+        std::swap(firsts[i].data, firsts[offsets_.size() + i].data);
       for (const auto& [place, stride] : strides_)
         firsts[place].data += course_.is_reversed ? -stride : stride;
-    }
+      ++steps;
+      return goes_on();
+    });
     return steps;
   }
 

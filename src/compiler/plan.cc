@@ -4,6 +4,7 @@
 
 #include "compiler/arena.h"
 #include "compiler/costs.h"
+#include "compiler/rewrites.h"
 #include "compiler/simplify.h"
 #include "core/storage.h"
 
@@ -11,6 +12,8 @@ namespace plait {
 
 Plan::Plan(ir::Graph graph) {
   simplify(graph);
+  merge_placements(graph);
+  repeat_expansions(graph);
   isolate_results(graph);
   const Partition blocks = partition(graph);
   const BufferAssignment assignment = assign_buffers(graph, blocks);
@@ -104,24 +107,41 @@ std::vector<Array> Plan::run(std::span<const Array> inputs) const {
   return outputs;
 }
 
-void Plan::run(Buffers firsts, std::byte* arena) const {
-  SmallVector<Buffer, 512> buffers(firsts.begin(), firsts.end());
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].is_used) buffers[i].data -= inputs_[i].offset;
-  }
-  for (const Other& other : others_) {
-    const Storage* constant =
-        other.constant.is_null() ? nullptr : other.constant.body().storage.get();
-    buffers.push_back({constant ? const_cast<std::byte*>(constant->read(other.constant.device()))
-                                : arena + other.arena_offset,
-                       constant});
-  }
+inline Buffer Plan::buffer_at(std::size_t index, Buffers firsts, std::byte* arena) const {
+  if (index < inputs_.size())
+    return {firsts[index].data - inputs_[index].offset, firsts[index].steady};
+  if (index < firsts.size()) return firsts[index];
+  const Other& other = others_[index - firsts.size()];
+  if (other.constant.is_null()) return {arena + other.arena_offset};
+  const Storage& constant = *other.constant.body().storage;
+  return {const_cast<std::byte*>(constant.read(other.constant.device())), &constant};
+}
 
+void Plan::repeat(Buffers firsts, std::byte* arena, FunctionRef<bool()> advance) const {
+  if (steps_.size() != 1) {
+    do run(firsts, arena);
+    while (advance());
+    return;
+  }
+  // One kernel can stay set up from run to run.
+  const Step& step = steps_[0];
+  SmallVector<Buffer, 16> arguments(step.buffers.size());
+  const auto bind = [&] {
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      arguments[i] = buffer_at(step.buffers[i], firsts, arena);
+    return true;
+  };
+  bind();
+  step.kernel->repeat(arguments, arena + step.scratch_offset, [&] { return advance() && bind(); });
+}
+
+void Plan::run(Buffers firsts, std::byte* arena) const {
   SmallVector<Buffer, 16> arguments;
   Profiler* const profiler = descriptions_.empty() ? nullptr : Profiler::current();
   for (std::size_t i = 0; const Step& step : steps_) {
     arguments.clear();
-    for (const std::int32_t buffer : step.buffers) arguments.push_back(buffers[buffer]);
+    for (const std::int32_t buffer : step.buffers)
+      arguments.push_back(buffer_at(buffer, firsts, arena));
     const std::size_t event_count = profiler ? profiler->events.size() : 0;
     const double start = profiler ? profiler->now() : 0;
     step.kernel->run(arguments, arena + step.scratch_offset);

@@ -21,6 +21,8 @@ class Plan {
   /// The same on memory that the caller has: the first element of each input and of each output,
   /// and an arena.
   void run(Buffers firsts, std::byte* arena) const;
+  /// Runs once, and again while `advance` says so. That may change what `firsts` holds.
+  void repeat(Buffers firsts, std::byte* arena, FunctionRef<bool()> advance) const;
   std::int64_t arena_bytes() const { return arena_bytes_; }
   std::size_t step_count() const { return steps_.size(); }
 
@@ -38,6 +40,7 @@ class Plan {
     std::int64_t arena_offset = 0;
   };
 
+  Buffer buffer_at(std::size_t index, Buffers firsts, std::byte* arena) const;
   void plan_arena(const ir::Graph& graph, const BufferAssignment& assignment);
 
   std::vector<Input> inputs_;

@@ -52,7 +52,8 @@ void set_num_threads(int count) {
 void run_on_threads(std::int64_t count, std::int64_t cycles, RangeFunction body) {
   const int threads = get_num_threads();
   if (threads == 1) return body(0, count);
-  share_out(count, std::max<std::int64_t>(count / (2 * cycles / min_parallel_cycles), 1), threads, body);
+  share_out(count, std::max<std::int64_t>(count / (2 * cycles / min_parallel_cycles), 1), threads,
+            body);
 }
 
 }  // namespace plait

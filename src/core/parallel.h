@@ -11,7 +11,7 @@ namespace plait {
 using RangeFunction = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
 
 /// Work of fewer CPU cycles than this is done sooner than another thread could join it.
-inline constexpr std::int64_t min_parallel_cycles = 20'000;
+inline constexpr std::int64_t min_parallel_cycles = 10'000;
 
 /// While it lives, this thread's ops use no more than so many threads.
 class ThreadLimit {

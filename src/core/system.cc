@@ -69,6 +69,16 @@ int usable_cpus() {
   return cpus;
 }
 
+std::int64_t last_cache_bytes() {
+  // sysconf would add up the caches of a whole socket, of which a core may reach only one.
+  static const std::int64_t kibibytes = [] {
+    std::int64_t size = 32 << 10;
+    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> size;
+    return size;
+  }();
+  return kibibytes << 10;
+}
+
 FloatMode FloatMode::current() {
   femode_t mode{};
   fegetmode(&mode);

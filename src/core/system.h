@@ -17,6 +17,9 @@ void unmap_pages(void* pages, std::size_t bytes);
 /// The CPUs that this process may use, after affinity and cgroup quotas.
 int usable_cpus();
 
+/// The size of the largest cache.
+std::int64_t last_cache_bytes();
+
 /// Tells the CPU that this thread is spinning.
 inline void pause() {
 #if defined(__x86_64__)

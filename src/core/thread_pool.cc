@@ -56,7 +56,8 @@ struct Job {
   /// Takes ever smaller pieces, so that there are few, and yet the threads end together.
   void finish(Share& share) const {
     for (std::int64_t begin = share.next.load(std::memory_order_relaxed); begin < share.end;) {
-      const std::int64_t end = std::min(begin + std::max(grain, (share.end - begin) / 3), share.end);
+      const std::int64_t end =
+          std::min(begin + std::max(grain, (share.end - begin) / 3), share.end);
       if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
       body(begin, end);
       begin = end;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "core/function_ref.h"
 #include "ir/tile_program.h"
 
 namespace plait {
@@ -23,6 +24,11 @@ class Kernel {
   virtual ~Kernel() = default;
   virtual std::int64_t scratch_bytes() const { return 0; }
   virtual void run(Buffers buffers, std::byte* scratch) const = 0;
+  /// Runs once, and again while `advance` says so. That may change what `buffers` holds.
+  virtual void repeat(Buffers buffers, std::byte* scratch, FunctionRef<bool()> advance) const {
+    do run(buffers, scratch);
+    while (advance());
+  }
 };
 
 /// Fills memory on one kind of device, and decides nothing about meaning.

@@ -230,11 +230,11 @@ ArrayType infer(const Matmul&, InputTypes inputs) {
 
 ArrayType infer(const Convolution& op, InputTypes inputs) {
   check_floats(Convolution::name, inputs);
-  Dims order = channels_last(static_cast<int>(op.shape.size()));
-  if (op.result == Convolution::Role::weight) {  // Its columns are the output channels.
-    std::rotate(order.begin(), order.begin() + 1, order.end());
-  }
-  return with_layout(*inputs[0], Layout::dense(op.shape, order));
+  // A weight's gradient lies as a weight does, since the two will be read together.
+  if (op.result == Convolution::Role::weight)
+    return with_layout(*inputs[0], Layout::row_major(op.shape));
+  return with_layout(*inputs[0],
+                     Layout::dense(op.shape, channels_last(static_cast<int>(op.shape.size()))));
 }
 
 ArrayType infer(const Pool& op, InputTypes inputs) {

@@ -5,6 +5,8 @@
 #include "backend/cpu/phases.h"
 #include "backend/cpu/product.h"
 #include "backend/cpu/winograd.h"
+#include "backend/cpu/winograd_gradient.h"
+#include "core/arithmetic.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -79,11 +81,37 @@ Window3 transposed(Window3 window, Layout& weight) {
   return window;
 }
 
+/// Both ways give a matrix of (taps, input channels) by output channels, which is then reordered.
+KernelPointer weight_kernel(const Signature& types, const WinogradProblem& problem,
+                            const Canvas& canvas, ProductRunner direct) {
+  ArrayType matrix = types.result;
+  Dims order = channels_last(matrix.layout.rank());
+  std::rotate(order.begin(), order.begin() + 1, order.end());
+  matrix.layout = Layout::dense(matrix.shape(), order);
+  const std::int64_t matrix_bytes =
+      round_up(matrix.layout.size() * item_size(matrix.dtype), memory::alignment);
+  std::optional<WinogradGradient> fast;
+  if (const std::int64_t size = problem.best_tile_size())
+    fast.emplace(problem, size, *types.inputs[1]);
+
+  const std::int64_t other_bytes =
+      std::max(canvas.scratch_bytes(), fast ? fast->scratch_bytes() : 0);
+  return kernel_of(
+      [=, direct = std::move(direct),
+       reorder = TileKernel(TileProgram::copy(2, matrix, 0, types.result))](Buffers buffers,
+                                                                            std::byte* scratch) {
+        const std::array ends{buffers[2], Buffer{}, Buffer{scratch}};
+        if (!fast || !fast->run(buffers[0].data, buffers[1].data, scratch, scratch + matrix_bytes))
+          direct.run(canvas.draw(buffers[0].data, scratch + matrix_bytes), buffers[1], ends);
+        reorder.run(ends, nullptr);
+      },
+      matrix_bytes + other_bytes);
+}
+
 }  // namespace
 
 std::int64_t epilogue_width(const Convolution& op, const Signature&) {
-  const std::int64_t width = op.shape[op.result == Role::weight ? 0 : 1];
-  return width > 1 ? width : 0;
+  return op.result != Role::weight && op.shape[1] > 1 ? op.shape[1] : 0;
 }
 
 KernelPointer make_kernel(const Convolution& op, Signature& types) {
@@ -116,24 +144,28 @@ KernelPointer make_kernel(const Convolution& op, Signature& types) {
       .columns = b.shape[column_axis],
       .is_side_by_side = true};
 
-  const bool is_plain = op.groups == 1 && op.result != Role::weight && forward[1].stride == 1 &&
-                        forward[2].stride == 1;
-  Winograd::Problem problem{*types.inputs[image_index], window,
-                            pick_axes(b, {column_axis, 1 - column_axis, 2, 3, 4}), place_counts};
-  problem.weight.offset = b.offset;
-  std::optional<Winograd> fast;
-  if (const std::int64_t size = is_plain ? Winograd::best_tile_size(problem) : 0)
-    fast.emplace(problem, size, types.epilogue);
+  const bool is_plain = op.groups == 1 && forward[1].stride == 1 && forward[2].stride == 1;
+  const WinogradProblem problem{*types.inputs[image_index], window, place_counts,
+                                is_plain ? b.shape[column_axis] : 0};
+  ProductRunner direct(std::move(product), types.epilogue);
+  if (op.result == Role::weight)
+    return weight_kernel(types, problem, windows.canvas, std::move(direct));
 
-  const std::int64_t scratch_bytes =
-      std::max(windows.canvas.scratch_bytes(), fast ? fast->scratch_bytes() : 0);
+  std::optional<Winograd> fast;
+  if (const std::int64_t size = problem.best_tile_size()) {
+    Layout weight = pick_axes(b, {column_axis, 1 - column_axis, 2, 3, 4});
+    weight.offset = b.offset;
+    fast.emplace(problem, size, weight, types.epilogue);
+  }
+  const std::int64_t scratch_bytes = fast ? fast->scratch_bytes() : windows.canvas.scratch_bytes();
   return kernel_of(
-      [canvas = windows.canvas, image_index, fast = std::move(fast),
-       runner = ProductRunner(std::move(product), std::move(types.epilogue))](Buffers buffers,
-                                                                              std::byte* scratch) {
+      [canvas = windows.canvas, image_index, fast = std::move(fast), direct = std::move(direct)](
+          Buffers buffers, std::byte* scratch) {
+        std::byte* const image = buffers[image_index].data;
         const Buffer& other = buffers[1 - image_index];
-        if (fast && fast->run(buffers[image_index].data, other, buffers, scratch)) return;
-        runner.run(canvas.draw(buffers[image_index].data, scratch), other, buffers);
+        if (fast && fast->run(image, other, buffers, scratch)) return;
+        const memory::Block rarely_needed(fast ? canvas.scratch_bytes() : 0);
+        direct.run(canvas.draw(image, fast ? rarely_needed.data() : scratch), other, buffers);
       },
       scratch_bytes);
 }

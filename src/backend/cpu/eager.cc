@@ -101,6 +101,8 @@ bool run_full(const Scalar& value, const ArrayType& result, Buffers buffers) {
 bool run_directly(const Op& op, InputTypes inputs, const ArrayType& result, Buffers buffers) {
   if (op.is<primitive::Copy>() && run_small_move(*inputs[0], result, buffers)) return true;
   if (!result.layout.is_dense()) return false;
+  const std::int64_t bytes = result.layout.size() * item_size(result.dtype);
+  if (bytes > chunk && outgrows_caches(bytes)) return false;
   if (const auto* pointwise = op.get_if<primitive::Pointwise>())
     return run_pointwise(pointwise->function, inputs, result, buffers);
   if (const auto* full = op.get_if<primitive::Full>())

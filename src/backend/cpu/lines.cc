@@ -32,11 +32,19 @@ void scan(const T* in, T* out, const Lines& lines, std::int64_t first, std::int6
   in += lines.start(first, lines.length);
   out += lines.start(first, lines.length);
   if (lines.inner == 1) {
-    for (; count > 0; --count, in += lines.length, out += lines.length) {
-      Wide total = out[0] = in[0];
-      for (std::int64_t i = 1; i < lines.length; ++i)
-        out[i] = static_cast<T>(total = combine(total, in[i]));
-    }
+    // Each step waits for the one before, so several lines go at once.
+    const std::int64_t length = lines.length;
+    const auto scan_lines = [&]<std::size_t N>(std::array<Wide, N> totals) {
+      for (; std::cmp_greater_equal(count, N); count -= N, in += N * length, out += N * length) {
+        for (std::size_t j = 0; j < N; ++j) totals[j] = out[j * length] = in[j * length];
+        for (std::int64_t i = 1; i < length; ++i) {
+          for (std::size_t j = 0; j < N; ++j) totals[j] = combine(totals[j], in[j * length + i]);
+          for (std::size_t j = 0; j < N; ++j) out[j * length + i] = static_cast<T>(totals[j]);
+        }
+      }
+    };
+    scan_lines(std::array<Wide, 3>{});
+    scan_lines(std::array<Wide, 1>{});
     return;
   }
   SmallVector<Wide, max_searched_columns> totals(in, in + count);

@@ -3,11 +3,12 @@
 #include <cstring>
 
 #include "backend/cpu/canvas.h"
+#include "backend/cpu/epilogue.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/simd/loops.h"
-#include "backend/cpu/tile_kernel.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
+#include "core/storage.h"
 #include "plait/core/odometer.h"
 
 namespace plait::cpu_backend {
@@ -24,9 +25,10 @@ class Slider {
         places_(with_three_axes(Layout::row_major(places)).shape),
         window_(with_three_axes(window)) {}
 
-  /// With an epilogue, each row goes to that, and not to `places`.
+  /// If an epilogue has a program, each row goes to that, and not to `places`.
   void run(Task task, std::byte* image, std::byte* places, const std::byte* second,
-           const TileKernel* epilogue = nullptr, Buffers buffers = {}) const {
+           const Epilogue* epilogue = nullptr, Buffers buffers = {}) const {
+    const TileKernel* const program = epilogue ? epilogue->program() : nullptr;
     const WindowLoop loop = window_loop(task, dtype_);
     const std::int64_t item = item_size(dtype_);
     const Shape rows{places_[0], places_[2], places_[3]};
@@ -42,17 +44,18 @@ class Slider {
 
     parallel_for(row_count / rows_per_task, cycles, [&](std::int64_t begin, std::int64_t end) {
       if (spreads) std::memset(image + begin * image_bytes, 0, (end - begin) * image_bytes);
-      const memory::Block finished(epilogue ? row_size * item : 0);
+      const memory::Block finished(program ? row_size * item : 0);
       Odometer<0> position(rows, {}, begin * rows_per_task);
       for (std::int64_t row = begin * rows_per_task; row < end * rows_per_task;
            ++row, position.advance()) {
         const auto lines = lines_at(position.index());
-        loop({image, epilogue ? finished.data() : places + row * row_size * item, second,
+        const auto finish = epilogue ? epilogue->finish(buffers, row * row_size, 0) : std::nullopt;
+        loop({image, program ? finished.data() : places + row * row_size * item, second,
               lines.data(), std::ssize(lines), image_[1], image_[4], places_[4], across.size,
-              across.stride, across.dilation, across.pad_before});
-        if (epilogue)
-          epilogue->run_epilogue(buffers, {finished.data(), image_[1] * item, item},
-                                 {row * places_[4], places_[4], 0, image_[1]});
+              across.stride, across.dilation, across.pad_before, finish ? &*finish : nullptr});
+        if (program)
+          program->run_epilogue(buffers, {finished.data(), image_[1] * item, item},
+                                {row * places_[4], places_[4], 0, image_[1]});
       }
     });
   }
@@ -120,15 +123,29 @@ KernelPointer make_depthwise_kernel(const primitive::Convolution& op, Signature&
   const Canvas weights(weight_image);
   const Canvas image(*types.inputs[0]);
   const Slider slider(types.result.dtype, types.inputs[0]->shape(), op.shape, op.window);
-  const auto epilogue =
-      types.epilogue ? std::make_shared<const TileKernel>(*std::move(types.epilogue), op.shape[1])
-                     : nullptr;
+  const auto epilogue = std::make_shared<const Epilogue>(std::move(types.epilogue), op.shape[1]);
+  // A packed matrix's key starts with a positive count, and Winograd's with a negative one.
+  Dims key{0, weight_image.layout.offset};
+  for (const Dims* dims : {&weight_image.layout.shape, &weight_image.layout.strides})
+    key.append(dims->begin(), dims->end());
 
   return kernel_of(
       [=](Buffers buffers, std::byte* scratch) {
-        slider.run(Task::weighted_sum, image.draw(buffers[0].data, scratch), buffers[2].data,
-                   weights.draw(buffers[1].data, scratch + image.scratch_bytes()), epilogue.get(),
-                   buffers);
+        const Buffer& taps = buffers[1];
+        std::shared_ptr<const memory::Block> kept;
+        if (taps.steady && weights.scratch_bytes() > 0) {
+          Dims whole_key = key;
+          whole_key.push_back(taps.data - taps.steady->read(cpu));
+          kept = taps.steady->derived(whole_key, [&] {
+            memory::Block block(weights.scratch_bytes());
+            weights.draw(taps.data, block.data());
+            return block;
+          });
+        }
+        slider.run(Task::weighted_sum, image.draw(buffers[0].data, scratch),
+                   epilogue->program() ? nullptr : epilogue->results(buffers),
+                   kept ? kept->data() : weights.draw(taps.data, scratch + image.scratch_bytes()),
+                   epilogue.get(), buffers);
       },
       image.scratch_bytes() + weights.scratch_bytes());
 }

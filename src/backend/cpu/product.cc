@@ -1,12 +1,8 @@
 #include "backend/cpu/product.h"
 
-#include <cstring>
-
 #include "backend/cpu/thread_scratch.h"
 #include "core/arithmetic.h"
 #include "core/parallel.h"
-#include "core/storage.h"
-#include "plait/core/odometer.h"
 #include "plait/core/runtime.h"
 
 namespace plait::cpu_backend {
@@ -16,97 +12,85 @@ namespace {
 // length of a running sum, and so its rounding error.
 constexpr std::int64_t max_block_depth = 512;
 constexpr std::int64_t max_block_rows = 256;
+constexpr std::int64_t max_packed_rows = 96;
+constexpr std::int64_t min_packed_depth = 64;
 constexpr std::int64_t min_private_rows = 32;
-// A shallow product is mostly the writing of its results, which goes quickest in long rows. So a
-// task spans as many panels as have this many bytes of `b`, and as many rows as then fit in L1.
+constexpr std::int64_t max_private_bytes = 256 << 10;
+// Results are written quickest in long rows, and a shallow product is mostly that. So a task spans
+// as many panels as have this many bytes of `b`, and as many rows as then fit in L1.
 constexpr std::int64_t max_span_bytes = 64 << 10;
+constexpr std::int64_t min_span_columns = 64;
 constexpr std::int64_t max_span_columns = 256;
 constexpr std::int64_t result_bytes = 24 << 10;
+/// Rows that are no further apart than this use the caches as well as packed ones.
+constexpr std::int64_t max_compact_stride_bytes = 256;
+constexpr std::int64_t max_parts = 32;
+constexpr std::int64_t max_parted_size = 1 << 16;
 
-/// The same offsets in as few axes as can give them, and at least one.
-Layout merged(const Layout& layout) {
-  Layout result{{1}, {0}, layout.offset};
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    const std::int64_t size = layout.shape[axis];
-    if (size == 1) continue;
-    if (result.shape.back() != 1 && result.strides.back() != size * layout.strides[axis]) {
-      result.shape.push_back(1);
-      result.strides.push_back(0);
-    }
-    result.shape.back() *= size;
-    result.strides.back() = layout.strides[axis];
-  }
-  return result;
-}
+/// 0, 1, 2, ... times the distance between the rows of a packed block of `a`, which is not a power
+/// of two, so that they fall in different cache sets.
+constexpr std::int64_t packed_row_length = max_block_depth + 16;
+constexpr auto packed_row_offsets = [] {
+  std::array<std::int64_t, max_block_rows> offsets{};
+  for (std::int64_t i = 0; i < max_block_rows; ++i) offsets[i] = i * packed_row_length;
+  return offsets;
+}();
 
-std::int64_t offset_at(const Layout& layout, std::int64_t position) {
-  return layout.offset + Odometer<1>(layout.shape, {&layout.strides}, position).offset();
-}
-
-/// Calls `f(position, offset, count)` on each stretch of the innermost axis in a range of
-/// positions.
-template <class F>
-void each_stretch(const Layout& layout, std::int64_t begin, std::int64_t end, F f) {
-  while (begin < end) {
-    const std::int64_t count =
-        std::min(end - begin, layout.shape.back() - begin % layout.shape.back());
-    f(begin, offset_at(layout, begin), count);
-    begin += count;
-  }
-}
-
-/// Packs 16-bit floats as float32. A panel has `splat_width` columns for each of four vectors at
-/// most.
-void widen_floats(const Patch& out, Patch in, DType dtype, std::int64_t rows,
-                  std::int64_t columns) {
-  constexpr std::int64_t run = 32;
-  std::array<std::uint16_t, run * 4 * splat_width> gathered;
-  const Patch dense{reinterpret_cast<std::byte*>(gathered.data()), columns * 2, 2};
-  for (std::int64_t row = 0; row < rows; row += run, in.data += run * in.row_stride) {
-    const std::int64_t count = std::min(run, rows - row);
-    move_loop(2)(dense, in, in, in, count, columns);
-    plain_loops().convert(dtype, float32)(
-        {out.data + row * out.row_stride, out.row_stride, out.column_stride}, dense, dense, dense,
-        count, columns);
-  }
-}
-
-template <class Byte>
-void widen_pairs(const Patch& out, const Patch& in, std::int64_t pair_stride, std::int64_t rows,
-                 std::int64_t columns) {
-  for (std::int64_t row = 0; row < rows; ++row) {
-    auto* target = reinterpret_cast<std::int16_t*>(out.data + row * out.row_stride);
-    const auto* source = reinterpret_cast<const Byte*>(in.data + row * in.row_stride);
-    for (std::int64_t column = 0; column < columns; ++column, source += in.column_stride) {
-      *target++ = source[0];
-      *target++ = source[pair_stride];
-    }
-  }
-}
+struct PackedRows;
+struct Results;
 
 }  // namespace
 
+struct ProductRunner::Call {
+  const std::byte* a;
+  const std::byte* b;
+  Buffers buffers;
+  bool reads_b_in_place;
+  /// All of `b`, or null.
+  const std::byte* packed;
+  /// A whole result for each part of the depth, if there are several.
+  std::byte* parts;
+};
+
 struct ProductRunner::Task {
   std::int64_t batch;
+  std::int64_t part;
   std::int64_t first_row;
   std::int64_t rows;
-  std::int64_t span;
+  std::int64_t first_panel;
+  std::int64_t end_panel;
   const std::int64_t* row_offsets;
 };
 
 ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogue)
-    : product_(std::move(product)),
+    : product_(std::move(product).with_merged_axes()),
       loops_(product_loops(product_.dtype)),
+      b_(product_, loops_),
       item_(item_size(product_.dtype)),
-      b_item_(item_size(product_.b_dtype)),
       batches_(product_.a_batch.size()),
       rows_(product_.a_rows.size()),
       depth_(product_.a_depth.size()),
-      panels_(divide_up(product_.columns, loops_.panel_width)) {
-  for (Layout* layout : {&product_.a_batch, &product_.a_rows, &product_.a_depth, &product_.b_batch,
-                         &product_.b_depth}) {
-    *layout = merged(*layout);
-  }
+      packs_a_(std::abs(product_.a_depth.strides.back()) * item_ > max_compact_stride_bytes &&
+               product_.a_rows.strides.back() == 1 && b_.count() > 2 && depth_ > min_packed_depth) {
+  cut_depth();
+  const std::int64_t least = rows_ <= 2 ? streamed_panels * b_.width()
+                             : packs_a_ ? max_span_columns
+                                        : min_span_columns;
+  span_panels_ = std::min(
+      b_.count(),
+      std::max(least, std::min(max_span_columns, max_span_bytes / (depth_ * item_))) / b_.width());
+  const std::int64_t row = product_.columns * (product_.is_side_by_side ? batches_ : 1);
+  epilogue_.emplace(std::move(epilogue),
+                    parts_ > 1 ? row : std::min(product_.columns, span_panels_ * b_.width()),
+                    parts_ == 1);
+  // Reading `b` costs about as much as eight more rows.
+  const std::int64_t vectors = batches_ * divide_up(product_.columns, loops_.lanes);
+  cycles_ = vectors * ((rows_ + 8) * depth_ / 2 + rows_ * epilogue_->cost());
+  // Threads share the operands, so it takes more for a second one to pay.
+  if (cycles_ < 2 * min_parallel_cycles) cycles_ /= 2;
+}
+
+void ProductRunner::cut_depth() {
   const std::int64_t length = product_.a_depth.shape.back();
   const std::int64_t runs = depth_ / length;
   const std::int64_t piece = divide_up(length, divide_up(length, max_block_depth));
@@ -120,174 +104,204 @@ ProductRunner::ProductRunner(Product product, std::optional<TileProgram> epilogu
           {run * length + k, std::min(group, runs - run), std::min(piece, length - k)});
     }
   }
-
-  pack_key_ = {product_.columns, product_.b_column_stride, product_.b_batch.rank(),
-               product_.b_pair_stride};
-  for (const Layout* layout : {&product_.b_batch, &product_.b_depth}) {
-    pack_key_.push_back(layout->offset);
-    pack_key_.append(layout->shape.begin(), layout->shape.end());
-    pack_key_.append(layout->strides.begin(), layout->strides.end());
-  }
-
-  const std::int64_t widest = std::min(max_span_columns, max_span_bytes / (depth_ * item_));
-  spans_ = divide_up(panels_, std::max<std::int64_t>(widest / loops_.panel_width, 1));
-  span_width_ = divide_up(panels_, spans_) * loops_.panel_width;
-  if (epilogue) epilogue_.emplace(*std::move(epilogue), std::min(product_.columns, span_width_));
-  // Reading `b` costs about as much as eight more rows.
-  const std::int64_t vectors = batches_ * divide_up(product_.columns, loops_.lanes);
-  cycles_ = vectors * ((rows_ + 8) * depth_ / 2 + rows_ * (epilogue_ ? epilogue_->cost() : 1));
+  if (depth_ >= 8 * std::max(rows_, product_.columns) &&
+      batches_ * rows_ * product_.columns <= max_parted_size)
+    parts_ = std::min(std::ssize(depth_blocks_), max_parts);
 }
 
-std::int64_t ProductRunner::panel_columns(std::int64_t panel) const {
-  return std::min(loops_.panel_width, product_.columns - panel * loops_.panel_width);
-}
-
-/// As many as fit, unless the threads could then not have equal shares.
-std::int64_t ProductRunner::rows_per_block(bool is_packed) const {
+/// As few as fit, unless the threads could then not have equal shares.
+ProductRunner::Cuts ProductRunner::choose_cuts(bool is_b_ready) const {
   const std::int64_t threads = cycles_ < min_parallel_cycles ? 1 : get_num_threads();
-  const std::int64_t others = batches_ * spans_;
-  const bool is_shallow = is_packed && span_width_ > loops_.panel_width;
-  const std::int64_t fitting =
-      round_up(divide_up(result_bytes, span_width_ * item_), loops_.tile_rows);
-  std::int64_t blocks =
-      divide_up(rows_, is_shallow ? std::min(fitting, max_block_rows) : max_block_rows);
+  const std::int64_t matrices = batches_ * parts_;
+  const std::int64_t span_bytes = span_panels_ * b_.width() * item_;
+  std::int64_t limit = packs_a_ ? max_packed_rows : max_block_rows;
+  if (is_b_ready && epilogue_->program() && !packs_a_ && depth_ * span_bytes <= max_span_bytes)
+    limit = std::min(limit, round_up(divide_up(result_bytes, span_bytes), loops_.tile_rows));
+  Cuts cuts{divide_up(rows_, limit), divide_up(b_.count(), span_panels_)};
   // A thread that keeps the same rows from step to step finds them in its own cache. That is worth
   // every thread reading all of `b`, but not every thread packing it.
-  if (is_packed && rows_ >= min_private_rows * threads) blocks = round_up(blocks, threads);
-  while (others * blocks % threads != 0 && others * blocks < 8 * threads &&
-         rows_ / blocks >= 4 * loops_.tile_rows) {
-    ++blocks;
+  const bool is_b_small = depth_ * product_.columns * item_ <= max_private_bytes;
+  const bool splits_rows =
+      is_b_ready && rows_ >= (is_b_small ? 2 * loops_.tile_rows : min_private_rows) * threads;
+  if (splits_rows && matrices < threads) cuts.blocks = round_up(cuts.blocks, threads);
+  for (std::int64_t tasks = 0; (tasks = matrices * cuts.blocks * cuts.spans) % threads != 0;) {
+    const bool has_rows = rows_ / cuts.blocks >= 2 * loops_.tile_rows;
+    const bool has_panels = cuts.spans < b_.count();
+    if (tasks >= 8 * threads || (!has_rows && !has_panels)) break;
+    ++(has_panels && !(splits_rows && has_rows) ? cuts.spans : cuts.blocks);
   }
-  return divide_up(rows_, blocks);
+  return cuts;
 }
 
-/// Copies `count` rows of a panel, from `first`, to whole vectors that follow one another.
-void ProductRunner::pack(const std::byte* b, std::int64_t panel, std::int64_t first,
-                         std::int64_t count, std::byte* out) const {
-  const std::int64_t columns = panel_columns(panel);
-  const std::int64_t row_bytes = round_up(columns, loops_.lanes) * item_;
-  // The unused lanes are never stored, but a subnormal in one could slow the others.
-  if (columns * item_ != row_bytes) std::memset(out, 0, count * row_bytes);
-  const TileLoop move = move_loop(b_item_);
-  b += panel * loops_.panel_width * product_.b_column_stride * b_item_;
-  each_stretch(product_.b_depth, first, first + count,
-               [&](std::int64_t k, std::int64_t offset, std::int64_t rows) {
-                 const Patch source{const_cast<std::byte*>(b) + offset * b_item_,
-                                    product_.b_depth.strides.back() * b_item_,
-                                    product_.b_column_stride * b_item_};
-                 const Patch target{out + (k - first) * row_bytes, row_bytes, item_};
-                 const DType dtype = product_.b_dtype;
-                 if (dtype == product_.dtype)
-                   return move(target, source, source, source, rows, columns);
-                 if (product_.dtype == float32)
-                   return widen_floats(target, source, dtype, rows, columns);
-                 const auto widen =
-                     dtype == int8 ? widen_pairs<std::int8_t> : widen_pairs<std::uint8_t>;
-                 widen(target, source, product_.b_pair_stride, rows, columns);
-               });
+/// Turns the block of `a` that `panels` names so that its depth is adjacent, and names that
+/// instead.
+void ProductRunner::pack_a(const Task& task, PanelProduct& panels) const {
+  std::byte* const packed = thread_scratch<PackedRows>(max_packed_rows * packed_row_length * item_);
+  auto* const a = static_cast<std::byte*>(const_cast<void*>(panels.a));
+  const auto pack = [&](std::int64_t row, std::int64_t offset, std::int64_t count) {
+    for (std::int64_t run = 0; run < panels.runs; ++run) {
+      const Patch source{a + (offset + panels.run_offsets[run]) * item_, item_,
+                         panels.a_step * item_};
+      const std::int64_t place = packed_row_offsets[row - task.first_row] + run * panels.run_length;
+      move_loop(item_)({packed + place * item_, packed_row_length * item_, item_}, source, source,
+                       source, count, panels.run_length);
+    }
+  };
+  each_stretch(product_.a_rows, task.first_row, task.first_row + task.rows, pack);
+  panels.a = packed;
+  panels.row_offsets = panels.run_offsets = packed_row_offsets.data();
+  panels.run_length *= std::exchange(panels.runs, 1);
+  panels.a_step = 1;
 }
 
-std::shared_ptr<const memory::Block> ProductRunner::packed_weights(const Buffer& b) const {
-  if (!b.steady || product_.b_batch.is_broadcast()) return nullptr;
-  Dims key = pack_key_;
-  key.push_back(b.data - b.steady->read(cpu));
-  return b.steady->derived(key, [&] {
-    const std::int64_t width = round_up(product_.columns, loops_.lanes);
-    memory::Block block(batches_ * width * depth_ * item_);
-    parallel_for(
-        batches_ * panels_, block.bytes() / item_, [&](std::int64_t begin, std::int64_t end) {
-          for (std::int64_t i = begin; i < end; ++i) {
-            const std::int64_t batch = i / panels_;
-            const std::int64_t panel = i % panels_;
-            pack(b.data + offset_at(product_.b_batch, batch) * b_item_, panel, 0, depth_,
-                 block.data() + (batch * width + panel * loops_.panel_width) * depth_ * item_);
-          }
-        });
-    return block;
-  });
+/// `panels` comes with its rows, columns and results set.
+void ProductRunner::multiply_block(const Call& call, const Task& task, const DepthBlock* block,
+                                   PanelProduct panels) const {
+  const std::int64_t length = product_.a_depth.shape.back();
+  const std::int64_t depth = block->runs * block->run_length;
+  const auto [run, skipped] = block->first == 0 ? std::ldiv_t{} : std::ldiv(block->first, length);
+  const std::byte* const a = call.a + offset_at(product_.a_batch, task.batch) * item_;
+  panels.a_step = product_.a_depth.strides.back();
+  panels.a = a + skipped * panels.a_step * item_;
+  panels.run_offsets = &run_offsets_[run];
+  panels.runs = block->runs;
+  panels.run_length = block->run_length;
+  if (packs_a_) pack_a(task, panels);
+
+  const std::int64_t width = b_.width();
+  const std::byte* const b =
+      call.b + offset_at(product_.b_batch, task.batch) * item_size(product_.b_dtype);
+  if (call.reads_b_in_place) {
+    panels.b = b + (offset_at(product_.b_depth, block->first) + task.first_panel * width) * item_;
+    panels.b_step = product_.b_depth.strides[0];
+    panels.panel_stride = width;
+    return loops_.multiply(panels);
+  }
+  panels.b_step = width;
+  if (call.packed) {
+    const auto at = [&](std::int64_t panel, std::int64_t k) {
+      return call.packed + ((task.batch * b_.count() + panel) * depth_ + k) * width * item_;
+    };
+    panels.b = at(task.first_panel, block->first);
+    panels.panel_stride = depth_ * width;
+    panels.upcoming = block + 1 < depth_blocks_.end() ? at(task.first_panel, block[1].first)
+                                                      : at(task.end_panel, 0);
+    return loops_.multiply(panels);
+  }
+  const std::int64_t count = task.end_panel - task.first_panel;
+  std::byte* const packed = thread_scratch<Panels>(count * depth * width * item_);
+  b_.pack(b, task.first_panel, count, block->first, depth, packed);
+  panels.b = packed;
+  panels.panel_stride = depth * width;
+  loops_.multiply(panels);
 }
 
-void ProductRunner::run_task(const Task& task, const std::byte* a, const std::byte* b,
-                             Buffers buffers, const std::byte* packed) const {
-  const std::int64_t first_column = task.span * span_width_;
-  const std::int64_t columns = std::min(span_width_, product_.columns - first_column);
+void ProductRunner::run_task(const Call& call, const Task& task) const {
+  const std::int64_t first_column = task.first_panel * b_.width();
+  const std::int64_t columns =
+      std::min(task.end_panel * b_.width(), product_.columns) - first_column;
   const bool is_side_by_side = product_.is_side_by_side;
   const TileKernel::Region region{
       task.first_row + (is_side_by_side ? 0 : task.batch * rows_), task.rows,
       first_column + (is_side_by_side ? task.batch * product_.columns : 0), columns};
 
-  const std::int64_t panel_bytes = max_block_depth * loops_.panel_width * item_;
-  std::byte* scratch =
-      thread_scratch<ProductRunner>(panel_bytes + max_block_rows * max_span_columns * item_);
-  Patch result{scratch + panel_bytes, round_up(columns, loops_.lanes) * item_, item_};
-  if (!epilogue_) {
-    result.row_stride = product_.columns * (is_side_by_side ? batches_ : 1) * item_;
-    result.data =
-        buffers[2].data + region.first_row * result.row_stride + region.first_column * item_;
+  const TileKernel* const program = parts_ == 1 ? epilogue_->program() : nullptr;
+  const std::int64_t row_length = product_.columns * (is_side_by_side ? batches_ : 1);
+  const std::int64_t offset = region.first_row * row_length + region.first_column;
+  const std::optional<Finish> finish = epilogue_->finish(call.buffers, offset, region.first_column);
+  Patch result{nullptr, row_length * item_, item_};
+  SmallVector<Patch, 8> destinations;
+  if (program) {
+    result.row_stride = round_up(columns, loops_.lanes) * item_;
+    result.data = thread_scratch<Results>(task.rows * result.row_stride);
+    destinations = program->epilogue_memory(call.buffers, region, item_);
+  } else {
+    result.data = parts_ > 1 ? call.parts + task.part * batches_ * rows_ * product_.columns * item_
+                             : epilogue_->results(call.buffers);
+    result.data += offset * item_;
+    for (const float* read :
+         {finish ? finish->residual : nullptr, finish ? finish->gate : nullptr}) {
+      if (read)
+        destinations.push_back(
+            {reinterpret_cast<std::byte*>(const_cast<float*>(read)), result.row_stride, item_});
+    }
+    destinations.push_back(result);
   }
-  for (std::int64_t column = 0; column < columns; column += loops_.panel_width) {
-    multiply_panel(task, (first_column + column) / loops_.panel_width, a, b, packed, scratch,
-                   {result.data + column * item_, result.row_stride, item_});
+
+  PanelProduct panels{};
+  panels.row_offsets = task.row_offsets;
+  panels.rows = task.rows;
+  panels.columns = columns;
+  panels.c = result.data;
+  panels.c_stride = result.row_stride / item_;
+  const auto start_of = [&](std::int64_t part) {
+    return depth_blocks_.begin() + std::ssize(depth_blocks_) * part / parts_;
+  };
+  const DepthBlock* const first = start_of(task.part);
+  const DepthBlock* const end = start_of(task.part + 1);
+  for (const DepthBlock* block = first; block != end; ++block) {
+    panels.accumulates = block != first;
+    const bool is_last = block + 1 == end;
+    if (is_last) panels.destinations = destinations;
+    if (is_last && finish) panels.finish = &*finish;
+    multiply_block(call, task, block, panels);
   }
-  if (epilogue_) epilogue_->run_epilogue(buffers, result, region);
+  if (program) program->run_epilogue(call.buffers, result, region);
 }
 
-void ProductRunner::multiply_panel(const Task& task, std::int64_t index, const std::byte* a,
-                                   const std::byte* b, const std::byte* packed, std::byte* scratch,
-                                   const Patch& result) const {
-  const std::int64_t columns = panel_columns(index);
-  const std::int64_t row_bytes = round_up(columns, loops_.lanes) * item_;
-  if (packed)
-    packed += (task.batch * round_up(product_.columns, loops_.lanes) + index * loops_.panel_width) *
-              depth_ * item_;
-  a += offset_at(product_.a_batch, task.batch) * item_;
-  b += offset_at(product_.b_batch, task.batch) * b_item_;
-  const std::int64_t length = product_.a_depth.shape.back();
-  const std::int64_t step = product_.a_depth.strides.back();
-  for (const DepthBlock& block : depth_blocks_) {
-    const std::int64_t depth = block.runs * block.run_length;
-    if (!packed) pack(b, index, block.first, depth, scratch);
-    const std::byte* panel = packed ? packed + block.first * row_bytes : scratch;
-    const std::int64_t upcoming_bytes = packed ? depth * row_bytes : 0;
-    loops_.multiply({.a = a + block.first % length * step * item_,
-                     .row_offsets = task.row_offsets,
-                     .run_offsets = &run_offsets_[block.first / length],
-                     .rows = task.rows,
-                     .runs = block.runs,
-                     .run_length = block.run_length,
-                     .a_step = step,
-                     .b = panel,
-                     .columns = columns,
-                     .c = result.data,
-                     .c_stride = result.row_stride / item_,
-                     .accumulates = block.first > 0,
-                     .upcoming = panel + upcoming_bytes,
-                     .upcoming_bytes = upcoming_bytes});
-  }
+void ProductRunner::add_parts(const Call& call) const {
+  const std::int64_t columns = product_.columns * (product_.is_side_by_side ? batches_ : 1);
+  const std::int64_t size = batches_ * rows_ * product_.columns;
+  const TileKernel* const program = epilogue_->program();
+  const TileLoop add = reduce_loop(function_of<scalar::Add>, product_.dtype, false);
+  const std::int64_t cycles = size / loops_.lanes * (parts_ + epilogue_->cost());
+  parallel_for(size / columns, 2 * cycles, [&](std::int64_t begin, std::int64_t end) {
+    const std::int64_t offset = begin * columns * item_;
+    const Patch parts{call.parts + offset, size * item_, item_};
+    const Patch sums{(program ? call.parts : epilogue_->results(call.buffers)) + offset,
+                     columns * item_, item_};
+    add(sums, parts, parts, parts, parts_, (end - begin) * columns);
+    if (program) program->run_epilogue(call.buffers, sums, {begin, end - begin, 0, columns});
+  });
 }
 
 void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) const {
-  const std::shared_ptr<const memory::Block> packed = packed_weights(b);
-  const std::int64_t block_rows = rows_per_block(packed != nullptr);
-  const std::int64_t blocks = divide_up(rows_, block_rows);
-  parallel_for(batches_ * blocks * spans_, cycles_, [&](std::int64_t begin, std::int64_t end) {
-    std::array<std::int64_t, max_block_rows> row_offsets;
-    for (std::int64_t i = begin; i < end; ++i) {
-      const std::int64_t first_row = i / spans_ % blocks * block_rows;
-      const Task task{i / spans_ / blocks, first_row, std::min(block_rows, rows_ - first_row),
-                      i % spans_, row_offsets.data()};
-      if (i == begin || task.span == 0) {
-        each_stretch(product_.a_rows, first_row, first_row + task.rows,
-                     [&](std::int64_t row, std::int64_t offset, std::int64_t count) {
-                       for (std::int64_t j = 0; j < count; ++j) {
-                         row_offsets[row - first_row + j] =
-                             offset + j * product_.a_rows.strides.back();
-                       }
-                     });
-      }
-      run_task(task, a, b.data, buffers, packed ? packed->data() : nullptr);
-    }
-  });
+  // Packing pays where it is kept, or where several tiles of rows use it and memory is spread out.
+  const bool is_one_each = !product_.b_batch.is_broadcast();
+  const bool is_kept = b.steady && is_one_each;
+  const bool in_place =
+      b_.is_readable() && (product_.b_depth.strides[0] * item_ <= max_compact_stride_bytes ||
+                           (!is_kept && rows_ <= loops_.tile_rows));
+  const bool is_shared = is_one_each && batches_ * parts_ == 1 &&
+                         rows_ > (packs_a_ ? max_packed_rows : max_block_rows);
+  const auto packed = !in_place && (is_kept || is_shared) ? b_.pack_all(b) : nullptr;
+  const memory::Block parts(parts_ > 1 ? parts_ * batches_ * rows_ * product_.columns * item_ : 0);
+  const Call call{a, b.data, buffers, in_place, packed ? packed->data() : nullptr, parts.data()};
+
+  const Cuts cuts = choose_cuts(in_place || packed);
+  const Shape grid{batches_, parts_, cuts.blocks, cuts.spans};
+  parallel_for(batches_ * parts_ * cuts.blocks * cuts.spans, cycles_,
+               [&](std::int64_t begin, std::int64_t end) {
+                 std::array<std::int64_t, max_block_rows> row_offsets;
+                 Odometer<0> position(grid, {}, begin);
+                 for (std::int64_t i = begin; i < end; ++i, position.advance()) {
+                   const Dims& index = position.index();
+                   const std::int64_t first_row = rows_ * index[2] / cuts.blocks;
+                   const std::int64_t end_row = rows_ * (index[2] + 1) / cuts.blocks;
+                   if (i == begin || (index[3] == 0 && cuts.blocks > 1)) {
+                     each_stretch(product_.a_rows, first_row, end_row,
+                                  [&](std::int64_t row, std::int64_t offset, std::int64_t count) {
+                                    for (std::int64_t j = 0; j < count; ++j)
+                                      row_offsets[row - first_row + j] =
+                                          offset + j * product_.a_rows.strides.back();
+                                  });
+                   }
+                   run_task(call, {index[0], index[1], first_row, end_row - first_row,
+                                   b_.count() * index[3] / cuts.spans,
+                                   b_.count() * (index[3] + 1) / cuts.spans, row_offsets.data()});
+                 }
+               });
+  if (parts_ > 1) add_parts(call);
 }
 
 }  // namespace plait::cpu_backend

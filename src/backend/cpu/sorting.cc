@@ -4,6 +4,7 @@
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <bit>
+#include <numeric>
 
 #include "backend/cpu/dense_input.h"
 #include "backend/cpu/kernels.h"
@@ -13,6 +14,9 @@
 
 namespace plait::cpu_backend {
 namespace {
+
+/// The least that is worth a thread of its own, and the merge that follows.
+constexpr std::int64_t min_piece = 1 << 14;
 
 template <class T>
 struct Keys {
@@ -60,6 +64,49 @@ void sort_least(Entry* entries, std::int64_t length, std::int64_t wanted, Make m
   }
 }
 
+/// Fills part of `out` with that part of the merge of [0, middle) and [middle, size) of `in`.
+template <class Entry>
+void merge_part(const Entry* in, std::int64_t middle, std::int64_t size, Entry* out,
+                std::int64_t begin, std::int64_t end) {
+  // Finds how many of the entries before `begin` come from the first run.
+  std::int64_t a = std::max<std::int64_t>(begin - (size - middle), 0);
+  for (std::int64_t high = std::min(begin, middle); a < high;) {
+    const std::int64_t i = std::midpoint(a, high);
+    in[i] < in[middle + begin - i - 1] ? a = i + 1 : high = i;
+  }
+  std::int64_t b = middle + begin - a;
+  for (; begin < end && a < middle && b < size; ++begin) {
+    const bool takes_second = in[b] < in[a];
+    out[begin] = takes_second ? in[b] : in[a];
+    a += !takes_second;
+    b += takes_second;
+  }
+  std::copy_n(in + (a < middle ? a : b), end - begin, out + begin);
+}
+
+/// Sorts a piece on each thread, and merges those in pairs. Gives where the result is.
+template <class Entry, class Make>
+const Entry* sort_on_threads(Entry* entries, Entry* spare, std::int64_t length, Make make) {
+  std::int64_t piece =
+      divide_up(length, std::min<std::int64_t>(get_num_threads(), length / min_piece));
+  parallel_for(divide_up(length, piece), 10 * length, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t first = begin * piece; first < end * piece; first += piece) {
+      const std::int64_t count = std::min(piece, length - first);
+      sort_least(entries + first, count, count, [=](std::int64_t i) { return make(first + i); });
+    }
+  });
+  for (; piece < length; piece *= 2, std::swap(entries, spare)) {
+    parallel_for(length, length, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t first = begin - begin % (2 * piece); first < end; first += 2 * piece) {
+        const std::int64_t size = std::min(2 * piece, length - first);
+        merge_part(entries + first, std::min(piece, size), size, spare + first,
+                   std::max<std::int64_t>(begin - first, 0), std::min(end - first, size));
+      }
+    });
+  }
+  return entries;
+}
+
 /// `make(line, i)` gives an entry, and `finish(entry)` what it becomes in the result.
 template <class Entry, class T, class Make, class Finish>
 KernelPointer make_sorter(const primitive::Sort& op, const ArrayType& type, Make make,
@@ -71,20 +118,30 @@ KernelPointer make_sorter(const primitive::Sort& op, const ArrayType& type, Make
                                                                           std::byte* scratch) {
         const T* in = reinterpret_cast<const T*>(input.get(buffers[0], scratch));
         auto* out = reinterpret_cast<decltype(finish(Entry()))*>(buffers[1].data);
-        parallel_for(lines.count(), 10 * lines.count() * lines.length,
-                     [&](std::int64_t begin, std::int64_t end) {
-                       const memory::Block block(lines.length * std::int64_t{sizeof(Entry)});
-                       auto* entries = reinterpret_cast<Entry*>(block.data());
-                       const std::int64_t stride = lines.inner;
-                       for (std::int64_t line = begin; line < end; ++line) {
-                         const T* values = in + lines.start(line, lines.length);
-                         sort_least(entries, lines.length, wanted,
-                                    [=](std::int64_t i) { return make(values[i * stride], i); });
-                         auto* results = out + lines.start(line, wanted);
-                         for (std::int64_t i = 0, count = wanted; i < count; ++i)
-                           results[i * stride] = finish(entries[i]);
-                       }
-                     });
+        const std::int64_t length = lines.length;
+        const std::int64_t stride = lines.inner;
+        const bool shares_line =
+            length >= 2 * min_piece && 2 * wanted > length && lines.count() < get_num_threads();
+        const auto sort_lines = [&](std::int64_t begin, std::int64_t end) {
+          const memory::Block block((shares_line ? 2 : 1) * length * std::int64_t{sizeof(Entry)});
+          auto* const entries = reinterpret_cast<Entry*>(block.data());
+          for (std::int64_t line = begin; line < end; ++line) {
+            const auto entry_at = [=, values = in + lines.start(line, length)](std::int64_t i) {
+              return make(values[i * stride], i);
+            };
+            if (!shares_line) sort_least(entries, length, wanted, entry_at);
+            const Entry* sorted = shares_line
+                                      ? sort_on_threads(entries, entries + length, length, entry_at)
+                                      : entries;
+            parallel_for(wanted, shares_line ? wanted : 0,
+                         [=, results = out + lines.start(line, wanted)](std::int64_t first,
+                                                                        std::int64_t last) {
+                           for (std::int64_t i = first; i < last; ++i)
+                             results[i * stride] = finish(sorted[i]);
+                         });
+          }
+        };
+        parallel_for(lines.count(), shares_line ? 0 : 10 * lines.count() * length, sort_lines);
       },
       input.scratch_bytes());
 }

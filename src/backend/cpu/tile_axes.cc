@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backend/cpu/simd/loops.h"
+#include "core/arithmetic.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -67,19 +68,28 @@ std::int64_t choose_lane_axis(const TileProgram& program, const Dims& axes) {
   const std::int64_t innermost = axes.back();
   const std::int64_t length = program.shape[innermost];
   const std::int64_t longest = longest_axis(program, axes, [](std::int64_t) { return true; });
-  if (length >= splat_width || program.shape[longest] < 4 * length) return innermost;
+  const bool is_short =
+      has_axis(program.reduced, innermost) ? length <= 4 * splat_width : length < splat_width;
+  if (!is_short || program.shape[longest] < 4 * length) return innermost;
 
   std::int64_t cycles_per_row = 0;
   for (const TileProgram::Instruction& instruction : program.code) {
     if (instruction.kind == InstructionKind::function)
-      cycles_per_row += 3 + info(instruction.function).cost;
+      cycles_per_row += length < splat_width ? 3 + info(instruction.function).cost : 0;
     if (instruction.kind == InstructionKind::convert) cycles_per_row += 3 + length;
     if (instruction.kind == InstructionKind::reduce) cycles_per_row += 10;
   }
-  const auto gathers =
-      std::count_if(program.accesses.begin(), program.accesses.end(),
-                    [&](const Access& access) { return std::abs(access.strides[longest]) > 1; });
-  return gathers * length < cycles_per_row ? longest : innermost;
+  std::int64_t gathered = 0;
+  for (const Access& access : program.accesses) {
+    if (std::abs(access.strides[longest]) <= 1) continue;
+    // What is gathered serves every tile along an axis that does not move it.
+    const std::int64_t idle = longest_axis(program, axes, [&](std::int64_t i) {
+      return access.strides[i] == 0 && i != innermost && !has_axis(program.reduced, i);
+    });
+    gathered += divide_up(access.strides[innermost] == 0 ? 1 : length,
+                          idle == unit_axis ? 1 : program.shape[idle]);
+  }
+  return gathered < cycles_per_row ? longest : innermost;
 }
 
 std::int64_t choose_row_axis(const TileProgram& program, const Dims& others,

@@ -1,7 +1,10 @@
 #include "backend/cpu/tile_code.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+
+#include "core/system.h"
 
 namespace plait::cpu_backend {
 namespace {
@@ -14,6 +17,11 @@ using Place = Slot::Place;
 using Step = TileCode::Step;
 using Operands = SmallVector<int, max_arity>;
 
+/// Shorter rows are mostly parts of cache lines.
+constexpr std::int64_t min_streamed_row_bytes = 1024;
+
+bool has_compounds(DType dtype) { return dtype == float32 || dtype == float64; }
+
 /// Turns each instruction into steps. Every result gets a temporary of its own at first.
 class Lowering {
  public:
@@ -21,19 +29,21 @@ class Lowering {
       : program_(program),
         code_(code),
         lane_axis_(std::ssize(program.shape) - 1),
-        has_many_points_(checked_size(program.shape) > 1),
         slot_of_(program.code.size(), -1),
         uses_(program.code.size()) {
     for (const Instruction& instruction : program.code) {
       for (const Register operand : instruction.operands) ++uses_[operand];
     }
+    for (std::int64_t axis = 0; axis <= lane_axis_; ++axis)
+      long_axes_ |= program.shape[axis] > 1 ? axis_bit(axis) : 0;
   }
 
   void run() {
     // Cheap arithmetic that has one user waits for it, as the two may become one step.
     for (Register i = 0; i < std::ssize(program_.code); ++i) {
       const Instruction& instruction = program_.code[i];
-      const bool waits = instruction.kind == InstructionKind::constant || is_lone_arithmetic(i);
+      const bool waits = instruction.kind == InstructionKind::constant || is_lone_arithmetic(i) ||
+                         is_lone(i, function_of<scalar::Square>);
       if (instruction.kind != InstructionKind::store && !waits) slot(i);
     }
     SmallVector<std::pair<int, int>, 4> stores;
@@ -44,17 +54,18 @@ class Lowering {
   }
 
  private:
-  bool is_lone_arithmetic(Register i) const {
+  /// Whether a register is `function` of floats, has one user, and has not been computed yet.
+  bool is_lone(Register i, ScalarFunction function) const {
     const Instruction& instruction = program_.code[i];
-    const ScalarFunction function = instruction.function;
-    return instruction.kind == InstructionKind::function && uses_[i] == 1 && slot_of_[i] < 0 &&
-           (function == function_of<scalar::Add> || function == function_of<scalar::Subtract> ||
-            function == function_of<scalar::Multiply>)&&(instruction.dtype == float32 ||
-                                                         instruction.dtype == float64);
+    return instruction.kind == InstructionKind::function && instruction.function == function &&
+           uses_[i] == 1 && slot_of_[i] < 0 && has_compounds(instruction.dtype);
   }
 
-  bool is_lone_product(Register i) const {
-    return is_lone_arithmetic(i) && program_.code[i].function == function_of<scalar::Multiply>;
+  bool is_lone_product(Register i) const { return is_lone(i, function_of<scalar::Multiply>); }
+
+  bool is_lone_arithmetic(Register i) const {
+    return is_lone_product(i) || is_lone(i, function_of<scalar::Add>) ||
+           is_lone(i, function_of<scalar::Subtract>);
   }
 
   bool is_multiply_add(const Instruction& instruction) const {
@@ -92,11 +103,11 @@ class Lowering {
     const auto varies = [&](std::int64_t axis) {
       return strides[axis] != 0 || program_.shape[axis] == 1;
     };
+    AxisMask axes = 0;
+    for (std::int64_t axis = 0; axis <= lane_axis_; ++axis)
+      axes |= strides[axis] != 0 ? axis_bit(axis) & long_axes_ : 0;
     return add_slot({Place::memory, instruction.dtype, varies(lane_axis_ - 1), varies(lane_axis_),
-                     instruction.access,
-                     has_many_points_ && std::ranges::all_of(strides, [](std::int64_t stride) {
-                       return stride == 0;
-                     })});
+                     instruction.access, axes});
   }
 
   bool has_adjacent_columns(const Slot& slot) const {
@@ -106,20 +117,27 @@ class Lowering {
 
   /// Appends a step whose result varies as its inputs do.
   int emit(TileLoop loop, DType dtype, const Operands& inputs, int cost = 1) {
-    Slot out{Place::temporary, dtype, false, false, 0, true};
-    Step step{loop, 0, {inputs[0], inputs[0], inputs[0]}, false, {}};
+    Slot out{Place::temporary, dtype, false, false};
+    Step step{loop, 0, {inputs[0], inputs[0], inputs[0]}, false, {}, 0, cost};
     for (std::size_t i = 0; i < inputs.size(); ++i) step.in.at(i) = inputs[i];
     for (const int input : inputs) {
       out.varies_by_row |= code_.slots[input].varies_by_row;
       out.varies_by_column |= code_.slots[input].varies_by_column;
-      out.is_uniform &= code_.slots[input].is_uniform;
+      out.axes |= code_.slots[input].axes;
     }
     step.out = add_slot(out);
     step.takes_all_rows = out.varies_by_row;
     step.columns = out.varies_by_column ? Step::Columns::all : Step::Columns::splat;
+    step.axes = out.axes;
     code_.steps.push_back(step);
-    if (!out.is_uniform) code_.cost += cost;
+    if (out.axes != 0) code_.cost += cost;
     return step.out;
+  }
+
+  int emit_function(TileLoop loop, DType dtype, const Operands& inputs, int cost) {
+    const int result = emit(loop, dtype, inputs, cost);
+    code_.steps.back().can_fetch = has_compounds(dtype) && code_.slots[result].varies_by_column;
+    return result;
   }
 
   int moved(int value) {
@@ -148,7 +166,7 @@ class Lowering {
       Scalar::load(instruction.dtype, element.data()).store(dtype, element.data());
     code_.constants.emplace_back(element.data(), item_size(dtype));
     return add_slot(
-        {Place::constant, dtype, false, false, static_cast<int>(code_.constants.size() - 1), true});
+        {Place::constant, dtype, false, false, static_cast<int>(code_.constants.size() - 1)});
   }
 
   /// The slot that holds a register in `dtype`, which can represent all of its values.
@@ -170,14 +188,14 @@ class Lowering {
     switch (instruction.kind) {
       case InstructionKind::load: {
         const int memory = memory_slot(instruction);
-        if (!code_.slots[memory].is_uniform) code_.cost += 2;
+        if (code_.slots[memory].axes != 0) code_.cost += 2;
         return has_adjacent_columns(code_.slots[memory]) || is_only_searched(instruction) ||
                        is_only_spread(instruction)
                    ? memory
                    : moved(memory);
       }
       case InstructionKind::product:
-        return add_slot({Place::product, instruction.dtype, true, true});
+        return add_slot({Place::product, instruction.dtype, true, true, 0, long_axes_});
       case InstructionKind::constant: return constant(instruction, instruction.dtype);
       case InstructionKind::convert:
         return program_.code[instruction.operands[0]].dtype == bool_
@@ -190,16 +208,23 @@ class Lowering {
 
   /// One step for a function and the arithmetic that gives one of its operands, or else -1.
   int lower_compound(const Instruction& outer) {
-    for (std::size_t side = 0; outer.dtype == float32 && side < outer.operands.size(); ++side) {
+    const DType dtype = outer.dtype;
+    for (std::size_t side = 0; has_compounds(dtype) && side < outer.operands.size(); ++side) {
       const Instruction& inner = program_.code[outer.operands[side]];
       if (!is_lone_arithmetic(outer.operands[side]) || is_multiply_add(inner)) continue;
-      const TileLoop loop = compound_loop(inner.function, outer.function, side == 1);
+      const TileLoop loop = compound_loops(dtype).pair(inner.function, outer.function, side == 1);
       if (!loop) continue;
-      Operands inputs{operand(inner.operands[0], float32), operand(inner.operands[1], float32)};
-      if (outer.operands.size() == 2) inputs.push_back(operand(outer.operands[1 - side], float32));
-      return emit(loop, float32, inputs, 1 + info(outer.function).cost);
+      Operands inputs{operand(inner.operands[0], dtype), operand(inner.operands[1], dtype)};
+      if (outer.operands.size() == 2) inputs.push_back(operand(outer.operands[1 - side], dtype));
+      return emit_function(loop, dtype, inputs, 1 + info(outer.function).cost);
     }
     return -1;
+  }
+
+  bool is_ordered_constant(Register i) const {
+    const Instruction& instruction = program_.code[i];
+    return instruction.kind == InstructionKind::constant &&
+           !std::isnan(instruction.value.as<double>());
   }
 
   int lower_function(const Instruction& instruction) {
@@ -218,19 +243,50 @@ class Lowering {
         std::all_of(operands.begin(), operands.end(), [&](Register i) { return is_bytes(i); }) &&
         function_loop(function, bool_);
     const DType lanes = stays_bytes ? bool_ : compute_type(program_.code[operands.back()].dtype);
+    // Widening a condition pays only if many rows then use it.
+    if (function == function_of<scalar::Where> && lanes == float32 && is_bytes(operands[0]) &&
+        code_.slots[slot(operands[0])].size_class() == 3) {
+      const Operands inputs{slot(operands[0]), operand(operands[1], lanes),
+                            operand(operands[2], lanes)};
+      return converted(emit(compound_loops(lanes).select, lanes, inputs, 2), instruction.dtype);
+    }
     Operands inputs;
     for (const Register i : operands) inputs.push_back(operand(i, lanes));
-    const int result = emit(function_loop(function, lanes), lanes, inputs, info(function).cost);
+    const bool clamps = function == function_of<scalar::Clip> && has_compounds(lanes) &&
+                        is_ordered_constant(operands[1]) && is_ordered_constant(operands[2]);
+    const int result =
+        emit_function(clamps ? compound_loops(lanes).clamp : function_loop(function, lanes), lanes,
+                      inputs, info(function).cost);
     // A predicate's 0 or 1 stays in wide lanes. A narrow integer must wrap before it is used again.
     return info(function).returns_bool ? result : converted(result, instruction.dtype);
   }
 
+  /// The step of a reduction, which for a sum may take in the steps that give its terms.
+  int emit_fold(const Instruction& instruction, bool along_rows) {
+    const Register terms = instruction.operands[0];
+    const DType dtype = instruction.dtype;
+    const auto sum = [&](Term term, Register of) {
+      const auto& operands = program_.code[of].operands;
+      return emit(compound_loops(dtype).sum(term, along_rows), dtype,
+                  {operand(operands[0], dtype), operand(operands.back(), dtype)}, 2);
+    };
+    if (instruction.function == function_of<scalar::Add>) {
+      if (is_lone_product(terms)) return sum(Term::product, terms);
+      if (is_lone(terms, function_of<scalar::Square>)) {
+        const Register root = program_.code[terms].operands[0];
+        return is_lone(root, function_of<scalar::Subtract>) ? sum(Term::squared_difference, root)
+                                                            : sum(Term::product, terms);
+      }
+    }
+    const DType lanes = is_bytes(terms) ? bool_ : compute_type(dtype);
+    return emit(reduce_loop(instruction.function, lanes, along_rows), lanes,
+                {operand(terms, lanes)}, 2);
+  }
+
   int lower_reduce(const Instruction& instruction) {
     if (program_.reduced == 0) return slot(instruction.operands[0]);
-    const DType lanes = is_bytes(instruction.operands[0]) ? bool_ : compute_type(instruction.dtype);
     const bool along_rows = has_axis(program_.reduced, lane_axis_);
-    const int result = emit(reduce_loop(instruction.function, lanes, along_rows), lanes,
-                            {operand(instruction.operands[0], lanes)}, 2);
+    const int result = emit_fold(instruction, along_rows);
     if (along_rows) {
       code_.steps.back().columns = Step::Columns::all;
       code_.slots[result].varies_by_column = false;
@@ -238,7 +294,7 @@ class Lowering {
       code_.steps.back().takes_all_rows = true;
       code_.slots[result].varies_by_row = false;
     }
-    code_.slots[result].is_uniform = false;
+    code_.steps.back().axes = code_.slots[result].axes = long_axes_;
     folds_.push_back(result);
     return converted(result, instruction.dtype);
   }
@@ -265,21 +321,41 @@ class Lowering {
     return {value, target};
   }
 
-  void store(int value, int target) {
-    if (compute_in_place(value, target)) return;
+  bool is_streamed(int value, int target) const {
+    const Slot& in = code_.slots[value];
     const Slot& out = code_.slots[target];
-    code_.steps.push_back({move_loop(item_size(out.dtype)),
+    const TileProgram::Access& access = program_.accesses[out.index];
+    const Layout::Span span = Layout{program_.shape, access.strides}.span();
+    const auto is_read = [&](const Instruction& other) {
+      return other.kind == InstructionKind::product ||
+             (other.kind == InstructionKind::load &&
+              program_.accesses[other.access].buffer == access.buffer);
+    };
+    return outgrows_caches((span.end - span.begin) * item_size(out.dtype)) &&
+           program_.reduced == 0 && has_adjacent_columns(out) && in.varies_by_column &&
+           (in.place != Place::memory || has_adjacent_columns(in)) &&
+           program_.shape[lane_axis_] * item_size(out.dtype) >= min_streamed_row_bytes &&
+           std::ranges::none_of(program_.code, is_read);
+  }
+
+  void store(int value, int target) {
+    const bool streams = is_streamed(value, target);
+    if (!streams && compute_in_place(value, target)) return;
+    code_.streams |= streams;
+    const Slot& out = code_.slots[target];
+    code_.steps.push_back({streams ? vector_loops().stream : move_loop(item_size(out.dtype)),
                            target,
                            {value, value, value},
                            out.varies_by_row,
-                           out.varies_by_column ? Step::Columns::all : Step::Columns::one});
+                           out.varies_by_column ? Step::Columns::all : Step::Columns::one,
+                           long_axes_});
   }
 
   /// Makes the step that computes `value` write straight to `target`, if that is safe.
   bool compute_in_place(int value, int target) {
     Slot& slot = code_.slots[value];
     const Slot& out = code_.slots[target];
-    if (slot.place != Place::temporary || slot.is_uniform ||
+    if (slot.place != Place::temporary || slot.axes != long_axes_ ||
         slot.size_class() != out.size_class() || !has_adjacent_columns(out) ||
         std::count(folds_.begin(), folds_.end(), value) != 0) {
       return false;
@@ -296,7 +372,7 @@ class Lowering {
   const TileProgram& program_;
   TileCode& code_;
   std::int64_t lane_axis_;
-  bool has_many_points_;
+  AxisMask long_axes_ = 0;
   SmallVector<int, 32> slot_of_;
   SmallVector<int, 32> uses_;
   SmallVector<int, 4> folds_;
@@ -306,20 +382,23 @@ class Lowering {
 void share_temporaries(TileCode& code) {
   SmallVector<const Step*, 32> last_use(code.slots.size());
   for (const Step& step : code.steps) {
-    for (const int input : step.in) last_use[input] = &step;
+    for (const int input : step.in) {
+      last_use[input] = &step;
+      code.slots[input].is_kept |= code.slots[input].axes != step.axes;
+    }
   }
   std::array<SmallVector<int, 8>, 4> free;
   for (const Step& step : code.steps) {
     Slot& out = code.slots[step.out];
     if (out.place == Place::temporary) {
       SmallVector<int, 8>& pool = free[out.size_class()];
-      if (pool.empty()) pool.push_back(code.temporary_counts[out.size_class()]++);
+      if (pool.empty() || out.is_kept) pool.push_back(code.temporary_counts[out.size_class()]++);
       out.index = pool.back();
       pool.pop_back();
     }
     for (const int input : step.in) {
       const Slot& slot = code.slots[input];
-      if (slot.place == Place::temporary && !slot.is_uniform && last_use[input] == &step) {
+      if (slot.place == Place::temporary && !slot.is_kept && last_use[input] == &step) {
         free[slot.size_class()].push_back(slot.index);
         last_use[input] = nullptr;
       }
@@ -328,6 +407,8 @@ void share_temporaries(TileCode& code) {
 }
 
 }  // namespace
+
+bool outgrows_caches(std::int64_t bytes) { return bytes > system::last_cache_bytes(); }
 
 Splat::Splat(const void* element, std::int64_t item_size) {
   const Patch source{static_cast<std::byte*>(const_cast<void*>(element)), 0, 0};
@@ -338,10 +419,6 @@ TileCode::TileCode(const TileProgram& program) {
   slots.reserve(2 * program.code.size());
   steps.reserve(program.code.size());
   Lowering(program, *this).run();
-  const auto is_uniform = [&](const Step& step) {
-    return slots[step.out].place == Place::temporary && slots[step.out].is_uniform;
-  };
-  uniform_steps = std::stable_partition(steps.begin(), steps.end(), is_uniform) - steps.begin();
   share_temporaries(*this);
 }
 

@@ -19,7 +19,7 @@ struct alignas(64) Splat {
 
 /// A tile program as a list of loops to run over one tile, whose sides are the program's last two
 /// axes. Memory is used in place where its columns are adjacent, and a value that does not vary
-/// along a side is computed once for that side.
+/// along an axis is computed once for that axis.
 struct TileCode {
   /// Where a value is during one tile.
   struct Slot {
@@ -30,8 +30,10 @@ struct TileCode {
     bool varies_by_column;
     /// Which access, temporary or constant.
     int index = 0;
-    /// Whether it is one number for the whole space.
-    bool is_uniform = false;
+    /// The axes of the space along which it varies.
+    AxisMask axes = 0;
+    /// Whether a temporary is used in later tiles than the one that made it.
+    bool is_kept = false;
 
     /// Temporaries are numbered apart for each combination of sides.
     int size_class() const { return 2 * varies_by_row + varies_by_column; }
@@ -44,19 +46,28 @@ struct TileCode {
     std::array<int, max_arity> in;
     bool takes_all_rows;
     Columns columns;
+    /// It need only run again once the tile has moved along one of these.
+    AxisMask axes;
+    /// Rough cycles for each vector.
+    int cost = 1;
+    /// Whether its loop heeds a `Lookahead`.
+    bool can_fetch = false;
   };
 
   /// The axes of `program` must be arranged.
   explicit TileCode(const TileProgram& program);
 
   std::vector<Slot> slots;
-  /// The first `uniform_steps` make the uniform temporaries, and need not run again for each tile.
   std::vector<Step> steps;
-  std::size_t uniform_steps = 0;
   std::vector<Splat> constants;
   std::array<int, 4> temporary_counts{};
   /// Rough cycles for each vector of a tile.
   std::int64_t cost = 0;
+  /// Whether it writes around the caches.
+  bool streams = false;
 };
+
+/// Whether a result over so many bytes would leave the caches before anything could read it.
+bool outgrows_caches(std::int64_t bytes);
 
 }  // namespace plait::cpu_backend

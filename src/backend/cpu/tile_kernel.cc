@@ -1,5 +1,7 @@
 #include "backend/cpu/tile_kernel.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #include "backend/cpu/thread_scratch.h"
@@ -19,11 +21,25 @@ constexpr std::int64_t tile_budget_bytes = 24 << 10;
 /// With one step nothing is read twice, and a tile need only be small enough to share out.
 constexpr std::int64_t streaming_tile_size = 16 << 10;
 constexpr std::int64_t max_folded_rows = 64;
+/// Less than this is in the L2 cache, which needs no help.
+constexpr std::int64_t min_fetched_bytes = 1 << 20;
 
 /// Prepares the program for `TileCode`, which must come after it in the constructor.
 const Shape& arranged(TileProgram& program, bool is_epilogue) {
   arrange_axes(program, is_epilogue);
   return program.shape;
+}
+
+/// A program that computes less than this has no time to fetch in. Its tiles are small instead, so
+/// that the CPU looks ahead into the next.
+constexpr int min_fetching_cost = 4;
+constexpr std::int64_t light_tile_size = 256;
+constexpr std::int64_t transposed_tile_rows = 256;
+
+int fetching_cost(const TileCode& code) {
+  int cost = 0;
+  for (const TileCode::Step& step : code.steps) cost += step.can_fetch ? step.cost : 0;
+  return cost;
 }
 
 std::int64_t widest_item(const TileCode& code) {
@@ -42,43 +58,79 @@ class TileKernel::Run {
         buffers_(buffers),
         scratch_(scratch),
         patches_(kernel.patches_.begin(), kernel.patches_.end()) {
-    if (kernel.temporary_bytes_ == 0) return;
-    std::byte* temporaries = thread_scratch<Run>(kernel.temporary_bytes_);
-    for (std::size_t i = 0; i < patches_.size(); ++i) {
-      if (kernel.temporary_offsets_[i] >= 0)
-        patches_[i].data = temporaries + kernel.temporary_offsets_[i];
-    }
+    std::byte* const temporaries = kernel.temporary_bytes_ <= std::ssize(small_scratch_)
+                                       ? small_scratch_.data()
+                                       : thread_scratch<Run>(kernel.temporary_bytes_);
+    for (const auto& [slot, offset] : kernel.temporaries_)
+      patches_[slot].data = temporaries + offset;
   }
 
   void set_product(Patch product) { patches_[kernel_.product_slot_] = product; }
 
+  /// Runs the only tile of a space that has no outer axes.
+  void whole() {
+    for (const Address& address : kernel_.addresses_)
+      patches_[address.slot].data = buffers_[address.buffer].data + address.offset;
+    const std::int64_t rows = kernel_.tile_rows_;
+    const std::int64_t columns = kernel_.tile_columns_;
+    for (const TileCode::Step& step : kernel_.code_.steps) run_step(step, rows, columns);
+  }
+
   /// Runs the tile whose first element is at `corner`. It is number `fold` along the folded axis.
   void tile(const Dims& corner, std::int64_t rows, std::int64_t columns, std::int64_t fold = 0) {
-    for (const Address& address : kernel_.addresses_) {
-      std::int64_t offset = address.offset;
-      for (std::size_t axis = 0; axis < corner.size(); ++axis)
-        offset += corner[axis] * address.strides[axis];
-      if (address.is_partial) {
-        offset += (fold - corner[kernel_.folded_axis_]) * address.strides[kernel_.folded_axis_];
-      }
-      patches_[address.slot].data =
-          (address.is_partial ? scratch_ : buffers_[address.buffer].data) + offset;
+    const bool is_first = corner_.empty();
+    if (is_first) start();
+    AxisMask moved = 0;
+    for (int axis = 0; axis < std::ssize(corner); ++axis) {
+      const std::int64_t steps = corner[axis] - std::exchange(corner_[axis], corner[axis]);
+      if (steps == 0) continue;
+      moved |= axis_bit(axis);
+      const std::int64_t partial_steps =
+          axis == kernel_.folded_axis_ ? fold - std::exchange(fold_, fold) : steps;
+      for (const Address& address : kernel_.addresses_)
+        patches_[address.slot].data +=
+            (address.is_partial ? partial_steps : steps) * address.strides[axis];
     }
-    const std::array<std::int64_t, 3> widths{columns, splat_width, 1};
-    const std::size_t first = std::exchange(first_step_, kernel_.code_.uniform_steps);
-    for (const TileCode::Step& step : std::span(kernel_.code_.steps).subspan(first)) {
-      step.loop(patches_[step.out], patches_[step.in[0]], patches_[step.in[1]],
-                patches_[step.in[2]], step.takes_all_rows ? rows : 1,
-                widths[static_cast<std::size_t>(step.columns)]);
+
+    Lookahead lookahead;
+    for (const auto& [slot, distance] : kernel_.fetched_slots_)
+      lookahead.streams[lookahead.count++] = patches_[slot].data + distance;
+    const std::int64_t* pace = kernel_.paces_.data();
+    for (const TileCode::Step& step : kernel_.code_.steps) {
+      if (pace) {
+        lookahead.pace = *pace++;
+        patches_[step.out].lookahead = lookahead.pace > 0 ? &lookahead : nullptr;
+      }
+      if (is_first || (step.axes & moved) != 0) run_step(step, rows, columns);
     }
   }
 
  private:
+  void start() {
+    corner_.resize(kernel_.shape_.size());
+    for (const Address& address : kernel_.addresses_) {
+      patches_[address.slot].data =
+          (address.is_partial ? scratch_ : buffers_[address.buffer].data) + address.offset;
+    }
+  }
+
+  void run_step(const TileCode::Step& step, std::int64_t rows, std::int64_t columns) {
+    using Columns = TileCode::Step::Columns;
+    step.loop(patches_[step.out], patches_[step.in[0]], patches_[step.in[1]], patches_[step.in[2]],
+              step.takes_all_rows ? rows : 1,
+              step.columns == Columns::all     ? columns
+              : step.columns == Columns::splat ? splat_width
+                                               : 1);
+  }
+
   const TileKernel& kernel_;
   Buffers buffers_;
   std::byte* scratch_;
   SmallVector<Patch, 64> patches_;
-  std::size_t first_step_ = 0;
+  /// Where the last tile was.
+  Dims corner_;
+  std::int64_t fold_ = 0;
+  alignas(memory::alignment) std::array<std::byte, 2048> small_scratch_;
 };
 
 TileKernel::TileKernel(TileProgram program, std::int64_t epilogue_width)
@@ -86,6 +138,9 @@ TileKernel::TileKernel(TileProgram program, std::int64_t epilogue_width)
   choose_tile(program, epilogue_width);
   place_slots(program);
   add_finishers(program);
+  if (epilogue_width > 0) return;
+  order_tiles(program);
+  plan_lookahead();
 }
 
 void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_width) {
@@ -96,29 +151,40 @@ void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_w
   folded_axis_ = folds_rows ? lane_axis - 1 : lane_axis;
 
   const std::int64_t temporaries = code_.temporary_counts.back();
-  const std::int64_t size =
-      temporaries == 0 && code_.steps.size() - code_.uniform_steps <= 2
-          ? streaming_tile_size
-          : std::max(4 * splat_width, tile_budget_bytes / (widest_item(code_) * (temporaries + 2)));
   const bool is_transposed =
       std::any_of(program.accesses.begin(), program.accesses.end(), [&](const auto& access) {
         return std::abs(access.strides[lane_axis]) > 1 && access.strides[lane_axis - 1] == 1;
       });
+  const auto varies = [](const TileCode::Step& step) { return step.axes != 0; };
+  const bool is_streaming = (temporaries == 0 && std::ranges::count_if(code_.steps, varies) <= 2) ||
+                            (is_transposed && code_.streams);
+  const std::int64_t operands = is_transposed && folds_rows ? 1 : 2;
+  std::int64_t size =
+      is_streaming ? streaming_tile_size
+                   : std::max(4 * splat_width,
+                              tile_budget_bytes / (widest_item(code_) * (temporaries + operands)));
+  if (!is_streaming && !is_transposed && epilogue_width == 0 && program.reduced == 0 &&
+      fetching_cost(code_) < min_fetching_cost &&
+      checked_size(shape_) * widest_item(code_) >= min_fetched_bytes)
+    size = light_tile_size;
   const bool staged = is_staged(program);
 
   tile_rows_ = 1;
   if (folds_rows) {
     tile_rows_ = staged ? rows
                         : std::clamp(size / columns, temporaries == 0 ? max_folded_rows : 16,
-                                     max_folded_rows);
+                                     4 * max_folded_rows);
   } else if (is_transposed) {
-    tile_rows_ = temporaries == 0 ? 4 * splat_width : splat_width;
+    tile_rows_ = is_streaming ? transposed_tile_rows : splat_width;
   }
   tile_rows_ = std::min(tile_rows_, rows);
   const bool takes_whole_rows = epilogue_width > 0 || (staged && !folds_rows);
   tile_columns_ = takes_whole_rows
                       ? columns
                       : std::min(columns, round_up(divide_up(size, tile_rows_), 4 * splat_width));
+  tile_columns_ =
+      std::min(tile_columns_,
+               round_up(divide_up(columns, divide_up(columns, tile_columns_)), 4 * splat_width));
   if (!folds_rows)
     tile_rows_ = std::clamp(size / round_up(tile_columns_, splat_width), tile_rows_, rows);
 }
@@ -141,7 +207,6 @@ void TileKernel::place_slots(const TileProgram& program) {
   }
 
   patches_.resize(code_.slots.size());
-  temporary_offsets_.assign(code_.slots.size(), -1);
   addresses_.reserve(program.accesses.size() + 1);
   for (int i = 0; i < std::ssize(code_.slots); ++i) {
     const TileCode::Slot& slot = code_.slots[i];
@@ -151,8 +216,8 @@ void TileKernel::place_slots(const TileProgram& program) {
     } else if (slot.place == Place::constant) {
       patches_[i] = code_.constants[slot.index].patch();
     } else if (slot.place == Place::temporary) {
-      temporary_offsets_[i] =
-          class_offsets[slot.size_class()] + slot.index * class_bytes[slot.size_class()];
+      temporaries_.emplace_back(
+          i, class_offsets[slot.size_class()] + slot.index * class_bytes[slot.size_class()]);
       patches_[i] = {nullptr, slot.varies_by_row ? row_length(slot.varies_by_column) * item : 0,
                      slot.varies_by_column ? item : 0};
     } else {
@@ -204,35 +269,120 @@ void TileKernel::add_finishers(const TileProgram& program) {
   scratch_bytes_ = partial_bytes_ + finisher_bytes;
 }
 
-void TileKernel::run(Buffers buffers, std::byte* scratch) const {
+/// Where a gather does not move along an outer axis, that axis goes fastest, so that one serves
+/// many tiles.
+void TileKernel::order_tiles(const TileProgram& program) {
   const std::size_t lane_axis = shape_.size() - 1;
   const std::size_t row_axis = lane_axis - 1;
-  if (row_axis == 0 && shape_[0] <= tile_rows_ && shape_[1] <= tile_columns_ && finishers_.empty())
-    return Run(*this, buffers, scratch).tile({}, shape_[0], shape_[1]);
-  Shape grid = shape_;
-  grid[row_axis] = divide_up(shape_[row_axis], tile_rows_);
-  grid[lane_axis] = divide_up(shape_[lane_axis], tile_columns_);
-  std::int64_t tiles = 1;
-  for (const std::int64_t size : grid) tiles *= size;
+  tile_order_ = all_axes(static_cast<int>(shape_.size()));
+  for (std::size_t axis = row_axis; axis-- > 0;) {
+    const auto is_reused = [&](const TileProgram::Access& access) {
+      return std::abs(access.strides[lane_axis]) > 1 && access.strides[axis] == 0;
+    };
+    if (has_axis(program.reduced, std::int64_t(axis)) ||
+        std::ranges::none_of(program.accesses, is_reused))
+      continue;
+    std::rotate(&tile_order_[axis], &tile_order_[axis + 1], tile_order_.end());
+    break;
+  }
+  tile_sides_ = Shape(shape_.size(), 1);
+  tile_sides_[row_axis] = tile_rows_;
+  tile_sides_[lane_axis] = tile_columns_;
+  for (const std::int64_t axis : tile_order_)
+    tile_count_ *= grid_.push_back(divide_up(shape_[axis], tile_sides_[axis]));
+  is_one_tile_ = tile_count_ == 1 && row_axis == 0 && finishers_.empty() && !code_.streams;
+}
 
-  const std::int64_t vectors = tile_rows_ * divide_up(tile_columns_, splat_width);
-  parallel_for(tiles, tiles * vectors * code_.cost, [&](std::int64_t begin, std::int64_t end) {
-    Run run(*this, buffers, scratch);
-    Odometer<0> position(grid, {}, begin);
-    for (std::int64_t i = begin; i < end; ++i, position.advance()) {
-      Dims corner = position.index();
-      corner[row_axis] *= tile_rows_;
-      corner[lane_axis] *= tile_columns_;
-      run.tile(corner, std::min(tile_rows_, shape_[row_axis] - corner[row_axis]),
-               std::min(tile_columns_, shape_[lane_axis] - corner[lane_axis]),
-               position.index()[folded_axis_]);
+/// A tile's first steps would otherwise wait for memory, and its later ones leave it idle.
+void TileKernel::plan_lookahead() {
+  const std::int64_t item = widest_item(code_);
+  SmallVector<const Address*, Lookahead::max_streams> streams;
+  const AxisMask whole = code_.steps.back().axes;
+  // Only rows that are folded at once leave a tile with one row of memory.
+  const auto has_rows = [&](const Address& address) {
+    return code_.slots[address.slot].axes == whole && code_.slots[address.slot].varies_by_row;
+  };
+  const bool is_flat = std::ranges::none_of(addresses_, has_rows);
+  const std::int64_t rows = is_flat ? 1 : tile_rows_;
+  const AxisMask axes = is_flat ? whole & ~axis_bit(std::ssize(shape_) - 2) : whole;
+  const auto fetching_cost = [&](const TileCode::Step& step) {
+    return step.can_fetch && step.takes_all_rows != is_flat ? step.cost : 0;
+  };
+  for (const Address& address : addresses_) {
+    const Patch& patch = patches_[address.slot];
+    const bool is_streamed = std::ranges::any_of(code_.steps, [&](const TileCode::Step& step) {
+      return step.out == address.slot && step.loop == vector_loops().stream;
+    });
+    if (code_.slots[address.slot].axes != axes || address.is_partial || is_streamed ||
+        patch.column_stride != item || (rows > 1 && patch.row_stride != tile_columns_ * item))
+      continue;
+    // Of accesses that are close together, as in a stencil, the one in front fetches for all.
+    const auto* const neighbour = std::ranges::find_if(streams, [&](const Address* other) {
+      return other->buffer == address.buffer && std::abs(other->offset - address.offset) < 64 << 10;
+    });
+    if (neighbour == streams.end()) {
+      streams.push_back(&address);
+    } else if ((*neighbour)->offset < address.offset) {
+      streams[neighbour - streams.begin()] = &address;
     }
-  });
+  }
+  if (std::ssize(streams) * checked_size(shape_) * item < min_fetched_bytes ||
+      std::ssize(streams) > Lookahead::max_streams)
+    return;
+
+  // The costly steps share the work, as fetching would slow the cheap ones.
+  int greatest = 0;
+  for (const TileCode::Step& step : code_.steps) greatest = std::max(greatest, fetching_cost(step));
+  std::vector<std::int64_t> paces;
+  std::int64_t total = 0;
+  for (const TileCode::Step& step : code_.steps)
+    total += paces.emplace_back(6 * fetching_cost(step) >= greatest ? fetching_cost(step) : 0);
+  if (total < min_fetching_cost) return;
+  for (const std::int64_t pace : paces) paces_.push_back(divide_up(pace * Lookahead::unit, total));
+  std::size_t fastest = grid_.size() - 1;
+  while (fastest > 0 && grid_[fastest] == 1) --fastest;
+  const std::int64_t axis = tile_order_[fastest];
+  for (const Address* address : streams)
+    fetched_slots_.push_back({address->slot, address->strides[axis] * tile_sides_[axis]});
+}
+
+void TileKernel::run_tiles(Buffers buffers, std::byte* scratch, std::int64_t begin,
+                           std::int64_t end) const {
+  const std::size_t lane_axis = shape_.size() - 1;
+  const std::size_t row_axis = lane_axis - 1;
+  Run run(*this, buffers, scratch);
+  Odometer<0> position(grid_, {}, begin);
+  Dims corner = shape_;
+  for (std::int64_t i = begin; i < end; ++i, position.advance()) {
+    std::int64_t fold = 0;
+    for (std::size_t place = 0; const std::int64_t axis : tile_order_) {
+      if (axis == folded_axis_) fold = position.index()[place];
+      corner[axis] = position.index()[place++] * tile_sides_[axis];
+    }
+    run.tile(corner, std::min(tile_rows_, shape_[row_axis] - corner[row_axis]),
+             std::min(tile_columns_, shape_[lane_axis] - corner[lane_axis]), fold);
+  }
+  if (code_.streams) hwy::FlushStream();
+}
+
+void TileKernel::run(Buffers buffers, std::byte* scratch) const {
+  if (is_one_tile_) return Run(*this, buffers, scratch).whole();
+  const std::int64_t vectors = tile_rows_ * divide_up(tile_columns_, splat_width);
+  parallel_for(
+      tile_count_, tile_count_ * vectors * code_.cost,
+      [&](std::int64_t begin, std::int64_t end) { run_tiles(buffers, scratch, begin, end); });
 
   for (const Finisher& finisher : finishers_) {
     const std::array<Buffer, 2> ends{Buffer{scratch + finisher.offset}, buffers[finisher.buffer]};
     finisher.kernel->run(ends, scratch + partial_bytes_);
   }
+}
+
+void TileKernel::repeat(Buffers buffers, std::byte* scratch, FunctionRef<bool()> advance) const {
+  if (!is_one_tile_) return Kernel::repeat(buffers, scratch, advance);
+  Run run(*this, buffers, scratch);
+  do run.whole();
+  while (advance());
 }
 
 void TileKernel::run_epilogue(Buffers buffers, Patch product, Region region) const {
@@ -251,6 +401,20 @@ void TileKernel::run_epilogue(Buffers buffers, Patch product, Region region) con
     run.tile(corner, rows, region.columns);
     done += rows;
   }
+}
+
+SmallVector<Patch, 8> TileKernel::epilogue_memory(Buffers buffers, Region region,
+                                                  std::int64_t item) const {
+  SmallVector<Patch, 8> found;
+  if (shape_.size() > 2 || shape_[0] * shape_[1] * item < min_fetched_bytes / 8) return found;
+  for (const Address& address : addresses_) {
+    if (address.strides[0] == 0 || address.strides[1] != item) continue;
+    std::byte* const first = buffers[address.buffer].data + address.offset +
+                             region.first_row * address.strides[0] + region.first_column * item;
+    if (std::ranges::count(found, first, &Patch::data) == 0)
+      found.push_back({first, address.strides[0], item});
+  }
+  return found;
 }
 
 }  // namespace plait::cpu_backend

@@ -20,6 +20,7 @@ class TileKernel final : public Kernel {
 
   std::int64_t scratch_bytes() const override { return scratch_bytes_; }
   void run(Buffers buffers, std::byte* scratch) const override;
+  void repeat(Buffers buffers, std::byte* scratch, FunctionRef<bool()> advance) const override;
 
   /// A rectangle of a product's result, taken as one matrix.
   struct Region {
@@ -30,6 +31,9 @@ class TileKernel final : public Kernel {
   };
   /// Runs on the calling thread, over a region whose values are in `product`.
   void run_epilogue(Buffers buffers, Patch product, Region region) const;
+
+  /// The memory that it would go through there, as far as that is a matrix of `item`-byte elements.
+  SmallVector<Patch, 8> epilogue_memory(Buffers buffers, Region region, std::int64_t item) const;
 
   /// Rough cycles for each vector of the space.
   std::int64_t cost() const { return code_.cost; }
@@ -56,6 +60,9 @@ class TileKernel final : public Kernel {
   void choose_tile(const TileProgram& program, std::int64_t epilogue_width);
   void place_slots(const TileProgram& program);
   void add_finishers(const TileProgram& program);
+  void order_tiles(const TileProgram& program);
+  void plan_lookahead();
+  void run_tiles(Buffers buffers, std::byte* scratch, std::int64_t begin, std::int64_t end) const;
 
   Shape shape_;
   TileCode code_;
@@ -63,12 +70,25 @@ class TileKernel final : public Kernel {
   std::int64_t tile_columns_ = 1;
   int folded_axis_ = 0;
 
-  // One for each slot. The offset is into the thread's scratch, and negative but for temporaries.
+  /// The axes in the order in which tiles go through them, and the count of tiles along each.
+  Dims tile_order_;
+  Shape grid_;
+  Shape tile_sides_;
+  std::int64_t tile_count_ = 1;
+  bool is_one_tile_ = false;
+
+  /// One for each slot.
   std::vector<Patch> patches_;
-  std::vector<std::int64_t> temporary_offsets_;
+  /// Slots, each with its place in the thread's scratch.
+  std::vector<std::pair<int, std::int64_t>> temporaries_;
   std::vector<Address> addresses_;
   int product_slot_ = -1;
   std::int64_t temporary_bytes_ = 0;
+
+  /// The slots in memory that are fetched a tile ahead, each with the bytes to that tile, and each
+  /// step's pace at fetching.
+  SmallVector<std::pair<int, std::int64_t>, 4> fetched_slots_;
+  std::vector<std::int64_t> paces_;
 
   std::vector<Finisher> finishers_;
   std::int64_t partial_bytes_ = 0;

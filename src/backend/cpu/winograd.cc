@@ -1,8 +1,7 @@
 #include "backend/cpu/winograd.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cfloat>
+#include <bit>
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
@@ -14,186 +13,139 @@ namespace {
 
 /// With fewer tiles to a product, it waits for the weights. With more, the tiles leave the L2
 /// cache.
-constexpr std::int64_t band_tiles = 30;
+constexpr std::int64_t band_tiles = 16;
 /// The columns that are transformed back at once. It is a multiple of every panel's width.
 constexpr std::int64_t chunk_columns = 64;
-/// Keeps the points of a tile out of each other's cache sets.
-constexpr std::int64_t skew = 16;
-/// A bound on how much the transforms of the inputs and the results magnify a product.
-constexpr double max_growth = 1e5;
-
-std::int64_t cycles_for(const Winograd::Problem& problem, std::int64_t size, std::int64_t lanes) {
-  const Shape& result = problem.result;
-  const std::int64_t vectors = divide_up(problem.weight.shape[0], lanes);
-  const std::int64_t channels = problem.weight.shape[1];
-  const std::int64_t places = result[0] * divide_up(result[3], size) * divide_up(result[4], size);
-  const std::int64_t points = size == 1 ? 9 : (size + 2) * (size + 2);
-  // Two multiply-adds a cycle, unless it waits for weights, which come at about a float a cycle.
-  const std::int64_t products = points * channels * vectors * std::max(places / 2, lanes);
-  const std::int64_t transforms =
-      size == 1 ? 0 : 6 * points * places * (vectors + divide_up(channels, lanes));
-  return products + transforms;
-}
+constexpr std::int64_t item = sizeof(float);
 
 }  // namespace
 
-std::int64_t Winograd::best_tile_size(const Problem& problem) {
-  const auto is_plain = [](const WindowAxis& axis, int size) {
-    return axis.size == size && axis.stride == 1 && axis.dilation == 1;
-  };
-  const auto& [depth, height, width] = problem.window;
-  if (problem.image.dtype != float32 || problem.image.layout.rank() != 4 || !is_plain(depth, 1) ||
-      !is_plain(height, 3) || !is_plain(width, 3) ||
-      std::min(problem.weight.shape[0], problem.weight.shape[1]) < 16) {
-    return 0;
-  }
-  const std::int64_t lanes = product_loops(float32).lanes;
-  const std::int64_t best = std::min({1, 2, 4}, [&](int a, int b) {
-    return cycles_for(problem, a, lanes) < cycles_for(problem, b, lanes);
-  });
-  return best == 1 ? 0 : best;
-}
-
-Winograd::Winograd(const Problem& problem, std::int64_t tile_size,
+Winograd::Winograd(const WinogradProblem& problem, std::int64_t tile_size, Layout weight,
                    std::optional<TileProgram> epilogue)
     : size_(tile_size),
-      weight_(problem.weight),
-      result_(problem.result),
-      tiles_down_(divide_up(result_[3], size_)),
-      tiles_across_(divide_up(result_[4], size_)),
-      canvas_(problem.image, {{{1},
-                               {tiles_down_ * size_ + 2, problem.window[1].pad_before},
-                               {tiles_across_ * size_ + 2, problem.window[2].pad_before}}}) {
-  if (epilogue) epilogue_.emplace(*std::move(epilogue), std::min(columns_, chunk_columns));
-}
-
-std::int64_t Winograd::weight_count() const {
-  return points_ * round_up(columns_, products_.lanes) * channels_;
-}
-
-float Winograd::greatest_magnitude(const float* values, std::int64_t count) const {
-  std::atomic<std::uint32_t> greatest = 0;
-  parallel_for(count, count / 4, [&](std::int64_t begin, std::int64_t end) {
-    const auto bits =
-        std::bit_cast<std::uint32_t>(transforms_.greatest_magnitude(values + begin, end - begin));
-    for (std::uint32_t seen = greatest;
-         seen < bits && !greatest.compare_exchange_weak(seen, bits);) {
-    }
-  });
-  return std::bit_cast<float>(greatest.load());
-}
+      weight_(std::move(weight)),
+      result_(problem.places),
+      tiles_(problem.image, result_, size_, problem.window),
+      panel_width_(std::min(products_.panel_width, round_up(columns_, products_.lanes))),
+      weight_stride_(skewed(round_up(columns_, panel_width_) * channels_)),
+      epilogue_(std::move(epilogue), std::min(columns_, chunk_columns)) {}
 
 memory::Block Winograd::transformed_weights(const std::byte* weights) const {
-  constexpr std::int64_t item = sizeof(float);
-  memory::Block block((weight_count() + 1) * item);
+  const std::int64_t size = points_ * weight_stride_;
+  const std::int64_t panels = divide_up(columns_, panel_width_);
+  memory::Block block((size + panels) * item);
   auto* const packed = reinterpret_cast<float*>(block.data());
-  const std::int64_t point_stride = weight_count() / points_;
-  const std::int64_t panel_width = products_.panel_width;
   const TileLoop move = move_loop(item);
-  parallel_for(
-      divide_up(columns_, panel_width), weight_count(), [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t first = begin * panel_width; first < end * panel_width;
-             first += panel_width) {
-          const std::int64_t columns = std::min(panel_width, columns_ - first);
-          const std::int64_t width = round_up(columns, products_.lanes);
-          // Some channels at a time, so that what is transformed and what it gives stay in cache.
-          constexpr std::int64_t run = 16;
-          std::array<float, 9 * run * chunk_columns> taps{};
-          for (std::int64_t channel = 0; channel < channels_; channel += run) {
-            const std::int64_t count = std::min(run, channels_ - channel);
-            for (std::int64_t tap = 0; tap < 9; ++tap) {
-              const std::int64_t offset =
-                  weight_.offset + first * weight_.strides[0] + channel * weight_.strides[1] +
-                  tap / 3 * weight_.strides[3] + tap % 3 * weight_.strides[4];
-              const Patch source{const_cast<std::byte*>(weights) + offset * item,
-                                 weight_.strides[1] * item, weight_.strides[0] * item};
-              move({reinterpret_cast<std::byte*>(&taps[tap * run * width]), width * item, item},
-                   source, source, source, count, columns);
-            }
-            transforms_.weight({taps.data(), 3 * run * width, run * width,
-                                packed + first * channels_ + channel * width, side_ * point_stride,
-                                point_stride, count * width});
-          }
+  parallel_for(panels, size, [&](std::int64_t begin, std::int64_t end) {
+    // Some channels at a time, so that what is transformed and what it gives stay in cache.
+    constexpr std::int64_t run = 16;
+    std::array<float, 9 * run * chunk_columns> taps;
+    // Where a kernel's taps, and then its channels, follow one another, they are turned at once.
+    const Dims& strides = weight_.strides;
+    const std::int64_t step = strides[4];
+    const bool is_dense = step == 1 && strides[3] == 3 && strides[1] == 9;
+    for (std::int64_t panel = begin; panel < end; ++panel) {
+      const std::int64_t first = panel * panel_width_;
+      const std::int64_t columns = std::min(panel_width_, columns_ - first);
+      if (columns < panel_width_) taps.fill(0);
+      std::uint32_t greatest = 0;
+      for (std::int64_t channel = 0; channel < channels_; channel += run) {
+        const std::int64_t count = std::min(run, channels_ - channel);
+        const std::int64_t corner = weight_.offset + first * strides[0] + channel * strides[1];
+        const auto gather = [&](std::int64_t offset, std::int64_t stride, std::int64_t rows,
+                                std::int64_t tap, std::int64_t spacing) {
+          const Patch source{const_cast<std::byte*>(weights) + offset * item, stride * item,
+                             strides[0] * item};
+          move({reinterpret_cast<std::byte*>(&taps[tap * panel_width_]),
+                spacing * panel_width_ * item, item},
+               source, source, source, rows, columns);
+        };
+        if (is_dense) {
+          gather(corner, 1, 9 * count, 0, 1);
+        } else {
+          for (std::int64_t tap = 0; tap < 9; ++tap)
+            gather(corner + tap / 3 * strides[3] + tap % 3 * step, strides[1], count, tap, 9);
         }
-      });
-  packed[weight_count()] = greatest_magnitude(packed, weight_count());
+        greatest = std::max(greatest, std::bit_cast<std::uint32_t>(transforms_.greatest_magnitude(
+                                          taps.data(), 9 * count * panel_width_)));
+        WinogradTile tile = square_at(taps.data(), 3, panel_width_);
+        tile.out_row_stride = side_ * weight_stride_;
+        tile.out_column_stride = weight_stride_;
+        tile.channels = panel_width_;
+        for (std::int64_t i = 0; i < count; ++i, tile.in_offset += 9 * panel_width_) {
+          tile.out = packed + first * channels_ + (channel + i) * panel_width_;
+          transforms_.weight(tile);
+        }
+      }
+      packed[size + panel] = std::bit_cast<float>(greatest);
+    }
+  });
+  packed[size] = transforms_.greatest_magnitude(packed + size, panels);
   return block;
 }
 
 std::int64_t Winograd::first_pixel(std::int64_t tile_row) const {
-  return (tile_row / tiles_down_ * result_[3] + tile_row % tiles_down_ * size_) * result_[4];
+  const auto [image, row] = std::div(tile_row, tiles_.down());
+  return (image * result_[3] + row * size_) * result_[4];
 }
 
-void Winograd::run_band(const float* canvas, const float* weights, Band band,
+void Winograd::run_band(const float* pixels, const float* weights, Band band,
                         std::int64_t first_panel, std::int64_t end_panel, Buffers buffers) const {
-  const std::int64_t tiles = band.count * tiles_across_;
-  const std::int64_t input_stride = round_up(tiles * channels_, skew) + skew;
-  const std::int64_t sum_stride = tiles * chunk_columns + skew;
-  const std::int64_t start = first_pixel(band.first);
-  const std::int64_t pixels = first_pixel(band.first + band.count) - start;
-  const memory::Block scratch((points_ * (input_stride + sum_stride) + pixels * chunk_columns) *
-                              std::int64_t{sizeof(float)});
+  const std::int64_t tiles = (band.end - band.first) * tiles_.across();
+  const std::int64_t width = std::min(chunk_columns, round_up(columns_, products_.lanes));
+  const std::int64_t input_stride = skewed(tiles * channels_);
+  const std::int64_t sum_stride = skewed(tiles * width);
+  const memory::Block scratch((points_ * (input_stride + sum_stride) + size_ * result_[4] * width) *
+                              item);
   auto* const inputs = reinterpret_cast<float*>(scratch.data());
   float* const sums = inputs + points_ * input_stride;
-  const auto each_tile = [&](auto f) {
-    for (std::int64_t tile = 0; tile < tiles; ++tile)
-      f(tile, band.first + tile / tiles_across_, tile % tiles_across_ * size_);
-  };
+  tiles_.transform(transforms_.input, pixels, band, 0, channels_, inputs, channels_, input_stride);
+  SmallVector<std::int64_t, 64> row_offsets;
+  for (std::int64_t tile = 0; tile < tiles; ++tile) row_offsets.push_back(tile * channels_);
 
-  const Dims& strides = canvas_.layout().strides;
-  SmallVector<std::int64_t, 2 * band_tiles> row_offsets;
-  each_tile([&](std::int64_t tile, std::int64_t row, std::int64_t x) {
-    const float* corner = canvas + row / tiles_down_ * strides[0] +
-                          row % tiles_down_ * size_ * strides[3] + x * channels_;
-    transforms_.input({corner, strides[3], channels_,
-                       inputs + row_offsets.push_back(tile * channels_), side_ * input_stride,
-                       input_stride, channels_});
-  });
-
-  const std::int64_t panel_width = products_.panel_width;
-  const std::int64_t point_stride = weight_count() / points_;
-  const std::int64_t end = std::min(columns_, end_panel * panel_width);
-  for (std::int64_t first = first_panel * panel_width; first < end; first += chunk_columns) {
+  const std::int64_t end = std::min(columns_, end_panel * panel_width_);
+  for (std::int64_t first = first_panel * panel_width_; first < end; first += chunk_columns) {
     const std::int64_t columns = std::min(chunk_columns, end - first);
     for (std::int64_t point = 0; point < points_; ++point) {
-      for (std::int64_t column = 0; column < columns; column += panel_width) {
-        constexpr std::int64_t one_run = 0;
-        const float* panel = weights + point * point_stride + (first + column) * channels_;
-        const bool is_last = column + panel_width >= columns;
-        products_.multiply(
-            {.a = inputs + point * input_stride,
-             .row_offsets = row_offsets.data(),
-             .run_offsets = &one_run,
-             .rows = tiles,
-             .runs = 1,
-             .run_length = channels_,
-             .a_step = 1,
-             .b = panel,
-             .columns = std::min(panel_width, columns - column),
-             .c = sums + point * sum_stride + column,
-             .c_stride = chunk_columns,
-             .accumulates = false,
-             .upcoming =
-                 panel + (is_last ? point_stride - column * channels_ : panel_width * channels_),
-             .upcoming_bytes = panel_width * channels_ * std::int64_t{sizeof(float)}});
-      }
+      const float* const panels = weights + point * weight_stride_ + first * channels_;
+      products_.multiply({.a = inputs + point * input_stride,
+                          .row_offsets = row_offsets.data(),
+                          .run_offsets = row_offsets.data(),
+                          .rows = tiles,
+                          .runs = 1,
+                          .run_length = channels_,
+                          .a_step = 1,
+                          .b = panels,
+                          .b_step = panel_width_,
+                          .panel_stride = panel_width_ * channels_,
+                          .columns = columns,
+                          .c = sums + point * sum_stride,
+                          .c_stride = width,
+                          .accumulates = false,
+                          .upcoming = panels + weight_stride_});
     }
 
-    const std::int64_t pixel_stride = epilogue_ ? chunk_columns : columns_;
-    float* const results =
-        epilogue_ ? sums + points_ * sum_stride
-                  : reinterpret_cast<float*>(buffers[2].data) + start * columns_ + first;
-    each_tile([&](std::int64_t tile, std::int64_t row, std::int64_t x) {
-      transforms_.output({sums + tile * chunk_columns, side_ * sum_stride, sum_stride,
-                          results + (first_pixel(row) - start + x) * pixel_stride,
-                          result_[4] * pixel_stride, pixel_stride, columns,
-                          result_[3] - row % tiles_down_ * size_, result_[4] - x});
-    });
-    if (!epilogue_) continue;
-    epilogue_->run_epilogue(
-        buffers,
-        {reinterpret_cast<std::byte*>(results), chunk_columns * sizeof(float), sizeof(float)},
-        {start, pixels, first, columns});
+    WinogradTile tile = square_at(sums, side_, sum_stride);
+    const TileKernel* const program = epilogue_.program();
+    const std::optional<Finish> finish = epilogue_.finish(buffers, first, first);
+    tile.out = program ? sums + points_ * sum_stride
+                       : reinterpret_cast<float*>(epilogue_.results(buffers)) + first;
+    tile.out_column_stride = program ? width : columns_;
+    tile.out_row_stride = result_[4] * tile.out_column_stride;
+    tile.channels = columns;
+    tile.finish = finish ? &*finish : nullptr;
+    for (std::int64_t row = band.first; row < band.end; ++row) {
+      const std::int64_t start = first_pixel(row);
+      tile.end_row = std::min(size_, result_[3] - row % tiles_.down() * size_);
+      for (std::int64_t x = 0; x < result_[4]; x += size_, tile.in_offset += width) {
+        tile.out_offset = ((program ? 0 : start) + x) * tile.out_column_stride;
+        tile.end_column = result_[4] - x;
+        transforms_.output(tile);
+      }
+      if (!program) continue;
+      program->run_epilogue(buffers, {reinterpret_cast<std::byte*>(tile.out), width * item, item},
+                            {start, tile.end_row * result_[4], first, columns});
+    }
   }
 }
 
@@ -207,25 +159,27 @@ bool Winograd::run(std::byte* image, const Buffer& weights, Buffers buffers,
   const auto block = weights.steady ? weights.steady->derived(key, transform)
                                     : std::make_shared<const memory::Block>(transform());
   const auto* packed = reinterpret_cast<const float*>(block->data());
-  const auto* canvas = reinterpret_cast<const float*>(canvas_.draw(image, scratch));
-  const double bound = max_growth * greatest_magnitude(canvas, canvas_.layout().size()) *
-                       (1.0 + packed[weight_count()]);
-  if (!(bound * static_cast<double>(channels_) < FLT_MAX)) return false;
+  const Canvas& canvas = tiles_.canvas();
+  const auto* pixels = reinterpret_cast<const float*>(canvas.draw(image, scratch));
+  if (!stays_finite(greatest_magnitude(pixels, canvas.layout().size()),
+                    packed[points_ * weight_stride_], channels_))
+    return false;
 
   // Where there are too few bands to share out evenly, each thread takes its own columns, and so
   // streams different weights.
-  const std::int64_t tile_rows = result_[0] * tiles_down_;
-  const std::int64_t bands = std::min(tile_rows, divide_up(tile_rows * tiles_across_, band_tiles));
-  const std::int64_t panels = divide_up(columns_, products_.panel_width);
+  const std::int64_t tile_rows = tiles_.rows();
+  const std::int64_t bands =
+      std::min(tile_rows, divide_up(tile_rows * tiles_.across(), band_tiles));
+  const std::int64_t panels = divide_up(columns_, panel_width_);
   const std::int64_t threads = get_num_threads();
   const bool is_even = bands >= 4 * threads || (bands % threads == 0 && tile_rows % bands == 0);
   const std::int64_t groups = is_even ? 1 : std::min(panels, threads);
-  const std::int64_t cycles = tile_rows * tiles_across_ * weight_count() / products_.lanes / 2;
+  const std::int64_t cycles =
+      tile_rows * tiles_.across() * points_ * weight_stride_ / products_.lanes / 2;
   parallel_for(groups * bands, cycles, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t task = begin; task < end; ++task) {
       const auto [group, band] = std::div(task, bands);
-      const std::int64_t first = tile_rows * band / bands;
-      run_band(canvas, packed, {first, tile_rows * (band + 1) / bands - first},
+      run_band(pixels, packed, {tile_rows * band / bands, tile_rows * (band + 1) / bands},
                panels * group / groups, panels * (group + 1) / groups, buffers);
     }
   });

@@ -212,7 +212,7 @@ struct Round : Step {
 struct Maximum : Function<2, Kind::ordered> {
   static constexpr auto name = "maximum";
   [[gnu::always_inline]] static auto value(auto m, auto a, auto b) {
-    return m.where((a > b) | m.isnan(a), a, b);
+    return m.where(m.isnan(a), a, b.at_least(a));
   }
   static bool truth(bool a, bool b) { return a | b; }
   static auto derivative(auto m, auto a, auto b, auto /*y*/) {
@@ -224,7 +224,7 @@ struct Maximum : Function<2, Kind::ordered> {
 struct Minimum : Function<2, Kind::ordered> {
   static constexpr auto name = "minimum";
   [[gnu::always_inline]] static auto value(auto m, auto a, auto b) {
-    return m.where((a < b) | m.isnan(a), a, b);
+    return m.where(m.isnan(a), a, b.at_most(a));
   }
   static bool truth(bool a, bool b) { return a & b; }
   static auto derivative(auto m, auto a, auto b, auto y) { return Maximum::derivative(m, b, a, y); }
@@ -257,7 +257,7 @@ struct Where : Function<3, Kind::ordered> {
 struct Relu : Function<1, Kind::real> {
   static constexpr auto name = "relu";
   static constexpr auto home = Home::nn;
-  [[gnu::always_inline]] static auto value(auto m, auto x) { return m.where(x < 0, 0, x); }
+  [[gnu::always_inline]] static auto value(auto /*m*/, auto x) { return x.at_least(0); }
   static auto derivative(auto /*m*/, auto /*x*/, auto y) { return y > 0; }
 };
 

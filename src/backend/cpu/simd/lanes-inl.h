@@ -46,6 +46,7 @@ template <class T>
 struct Lanes {
   using Tag = hn::ScalableTag<T>;
   static constexpr std::int64_t count = hn::MaxLanes(Tag());
+  static constexpr bool is_x86 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
   Lanes() = default;
   Lanes(hn::Vec<Tag> vector) : raw(vector) {}
@@ -83,6 +84,17 @@ struct Lanes {
 #endif
   }
   static Mask<T> first(std::int64_t n) { return {hn::FirstN(Tag(), n)}; }
+
+  /// Only what is past the bound changes, so a NaN stays, and a bound that is NaN does nothing.
+  /// That is what x86's instructions do, with their operands in this order.
+  Lanes at_least(Lanes low) const {
+    if constexpr (is_x86) return hn::Max(low.raw, raw);
+    return hn::IfThenElse(hn::Lt(raw, low.raw), low.raw, raw);
+  }
+  Lanes at_most(Lanes high) const {
+    if constexpr (is_x86) return hn::Min(high.raw, raw);
+    return hn::IfThenElse(hn::Lt(high.raw, raw), high.raw, raw);
+  }
 
   Lanes operator+(Lanes b) const { return hn::Add(raw, b.raw); }
   Lanes operator-(Lanes b) const { return hn::Sub(raw, b.raw); }

@@ -6,17 +6,42 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <span>
 
 #include "core/element.h"
 #include "ir/scalar_function.h"
 
 namespace plait::cpu_backend {
 
+/// The memory that a later tile will touch. A tile's loops fetch it bit by bit as they compute,
+/// since a burst of fetches would only wait for the first few.
+struct Lookahead {
+  static constexpr int max_streams = 12;
+  static constexpr std::int64_t unit = 512;
+
+  /// Fetches as much as is due for so many bytes of results.
+  void fetch(std::int64_t written) {
+    for (due += pace * written / unit; fetched < due; fetched += 64) {
+      for (int i = 0; i < count; ++i) __builtin_prefetch(streams[i] + fetched, 0, 2);
+    }
+  }
+
+  std::array<const std::byte*, max_streams> streams;
+  int count = 0;
+  /// The bytes of each stream to fetch for every `unit` bytes that the next loop writes.
+  std::int64_t pace = 0;
+  std::int64_t due = 0;
+  std::int64_t fetched = 0;
+};
+
 /// A rectangle of elements. The strides are in bytes.
 struct Patch {
   std::byte* data;
   std::int64_t row_stride;
   std::int64_t column_stride;
+  /// For a result: what a loop may fetch while it fills this.
+  Lookahead* lookahead = nullptr;
 };
 
 /// A value that is the same all along a row is stored this many times, which fills any vector.
@@ -29,10 +54,11 @@ using TileLoop = void (*)(const Patch& out, const Patch& a, const Patch& b, cons
 
 /// The loops on vectors of the real compute types.
 struct VectorLoops {
-  TileLoop (*function)(ScalarFunction function, DType dtype);
-  TileLoop (*predicate)(ScalarFunction function, DType dtype);
+  TileLoop (*function)(ScalarFunction function, DType dtype, bool gives_bools);
   TileLoop (*reduce)(ScalarFunction combine, DType dtype, bool along_rows);
   TileLoop (*move)(std::int64_t item_size);
+  /// Copies adjacent columns around the caches. Call `hwy::FlushStream` before others read them.
+  TileLoop stream;
 };
 
 /// Casts, and the loops on bools and complex numbers.
@@ -44,28 +70,39 @@ struct PlainLoops {
 
 const VectorLoops& vector_loops();
 const PlainLoops& plain_loops();
-/// The functions of float32, which `VectorLoops` leaves out.
-TileLoop float_loop(ScalarFunction function);
-TileLoop float_predicate(ScalarFunction function);
-/// Two of them in one pass, with the same bits, or null. `inner` is add, subtract or multiply, and
-/// gives the first or the second operand of `outer`. The loop takes its operands and then the
-/// other.
-TileLoop compound_loop(ScalarFunction inner, ScalarFunction outer, bool is_second);
+/// Parts of `VectorLoops::function`.
+using FunctionFinder = TileLoop (*)(ScalarFunction function, bool gives_bools);
+FunctionFinder float_functions();
+FunctionFinder double_functions();
+
+/// What a sum can compute from two operands on its way.
+enum class Term : std::uint8_t { product, squared_difference };
+
+/// Several instructions of float32 or float64 in one pass, with the same bits.
+struct CompoundLoops {
+  /// Or null. `inner` is add, subtract or multiply, and gives the first or the second operand of
+  /// `outer`. The loop takes its operands and then the other.
+  TileLoop (*pair)(ScalarFunction inner, ScalarFunction outer, bool is_second);
+  TileLoop (*sum)(Term term, bool along_rows);
+  /// A clip whose bounds are not NaN.
+  TileLoop clamp;
+  /// A `where` whose condition is bytes with adjacent columns, or null.
+  TileLoop select;
+};
+CompoundLoops compound_loops(DType dtype);
 
 constexpr bool is_plain(DType dtype) { return dtype == bool_ || is_kind(dtype, Kind::complex); }
 
 /// For a compute type, or else for bool, where it may be null. A predicate gives 0 or 1 in that
 /// type.
 inline TileLoop function_loop(ScalarFunction function, DType dtype) {
-  if (dtype == float32) return float_loop(function);
   return is_plain(dtype) ? plain_loops().function(function, dtype)
-                         : vector_loops().function(function, dtype);
+                         : vector_loops().function(function, dtype, false);
 }
 
 /// A predicate whose results are bools, or null.
 inline TileLoop predicate_loop(ScalarFunction function, DType dtype) {
-  if (dtype == float32) return float_predicate(function);
-  return is_plain(dtype) ? nullptr : vector_loops().predicate(function, dtype);
+  return is_plain(dtype) ? nullptr : vector_loops().function(function, dtype, true);
 }
 /// Folds each row into a splat, or else all the rows into one. A row of bools may have any stride.
 inline TileLoop reduce_loop(ScalarFunction combine, DType dtype, bool along_rows) {
@@ -99,7 +136,19 @@ constexpr DType step_towards(DType from, DType to) {
   return is_kind(to, Kind::floating) ? float64 : compute_type(from);
 }
 
-/// `c = a * b` or `c += a * b`, for one packed panel of `b`. Offsets and strides are in elements.
+/// The commonest epilogues, which a kernel of float32 does as it stores its results. In turn, it
+/// adds a bias for each column, adds a residual, zeroes what has no positive gate, and clamps. Any
+/// pointer may be null. The residual and the gate are laid out as the results are.
+struct Finish {
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  const float* gate = nullptr;
+  bool clamps = false;
+  float low = 0;
+  float high = std::numeric_limits<float>::infinity();
+};
+
+/// `c = a * b` or `c += a * b`, for some panels of `b`. Offsets and strides are in elements.
 struct PanelProduct {
   /// Element (i, k) of `a` is at `row_offsets[i] + run_offsets[k / run_length] +
   /// k % run_length * a_step`. Runs are what lets a convolution read its windows in place.
@@ -110,15 +159,21 @@ struct PanelProduct {
   std::int64_t runs;
   std::int64_t run_length;
   std::int64_t a_step;
-  /// `columns` wide, padded to whole vectors, and `runs * run_length` deep.
+  /// Element (k, j) is at `j / panel_width * panel_stride + k * b_step + j % panel_width`. Whole
+  /// vectors are read.
   const void* b;
+  std::int64_t b_step;
+  std::int64_t panel_stride;
   std::int64_t columns;
   void* c;
   std::int64_t c_stride;
   bool accumulates;
-  /// What the next product will read, to be fetched while this one computes.
-  const void* upcoming;
-  std::int64_t upcoming_bytes;
+  /// If set, each panel is fetched while the one before computes, and this comes after the last.
+  const void* upcoming = nullptr;
+  /// Memory with an element for each of `c`, which is fetched for whoever takes the results. The
+  /// last will be written.
+  std::span<const Patch> destinations{};
+  const Finish* finish = nullptr;
 };
 
 struct ProductLoops {
@@ -127,6 +182,9 @@ struct ProductLoops {
   std::int64_t tile_rows;
   std::int64_t panel_width;
 };
+/// A product of one row reads this many panels at once, as memory gives several streams faster than
+/// one.
+inline constexpr int streamed_panels = 4;
 
 /// One row of windows over a channels-last image. Offsets and strides are in elements.
 struct WindowRow {
@@ -151,6 +209,8 @@ struct WindowRow {
   std::int64_t stride;
   std::int64_t dilation;
   std::int64_t pad_before;
+  /// For a weighted sum.
+  const Finish* finish;
 };
 
 using WindowLoop = void (*)(const WindowRow& row);
@@ -159,7 +219,7 @@ using WindowLoop = void (*)(const WindowRow& row);
 /// follow one another, and otherwise they lie side by side, `max_searched_columns` at most.
 using SearchLoop = void (*)(const void* lines, std::int64_t length, std::int64_t stride,
                             std::int64_t count, std::int64_t* places);
-inline constexpr std::int64_t max_searched_columns = 512;
+inline constexpr std::int64_t max_searched_columns = 1024;
 SearchLoop search_loop(bool is_max, DType dtype);
 
 /// Draws one group of `primitive::Random`, as float32, float64, or the plain bits of uint64.
@@ -169,24 +229,34 @@ using RandomLoop = void (*)(const std::uint64_t* key, std::uint64_t group, Rando
 inline constexpr std::int64_t random_group_bytes = 256;
 RandomLoop random_loop(DType dtype);
 
-/// One square of points, with adjacent channels at each. Strides are in elements.
+/// One square of points, with adjacent channels at each. Offsets and strides are in elements.
 struct WinogradTile {
-  const float* in;
-  std::int64_t in_row_stride;
+  /// Point (i, j) is at `in[i] + in_offset + j * in_column_stride`.
+  std::array<const float*, 6> in;
+  std::int64_t in_offset;
   std::int64_t in_column_stride;
   float* out;
   std::int64_t out_row_stride;
   std::int64_t out_column_stride;
   std::int64_t channels;
-  /// How much of a tile of results there is room for.
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
+  /// A square of pixels may cross an image's edge. Its columns outside these are read as zeros.
+  /// They are not written, nor are its later rows.
+  std::int64_t first_column = 0;
+  std::int64_t end_column = 6;
+  std::int64_t end_row = 6;
+  /// The result starts at `out + out_offset`, and this is for results at `out`.
+  std::int64_t out_offset = 0;
+  const Finish* finish = nullptr;
 };
 
+using WinogradLoop = void (*)(const WinogradTile& tile);
 struct WinogradLoops {
-  void (*input)(const WinogradTile& tile);
-  void (*weight)(const WinogradTile& tile);
-  void (*output)(const WinogradTile& tile);
+  WinogradLoop input;
+  WinogradLoop weight;
+  WinogradLoop output;
+  /// The transposes of those two, for the weight's gradient.
+  WinogradLoop to_weight;
+  WinogradLoop from_output;
   /// NaN if there is one.
   float (*greatest_magnitude)(const float* values, std::int64_t count);
 };

@@ -139,21 +139,28 @@ class Math {
   /// e^x = 2^n e^r. The power of two is applied in two halves, each a normal number, so that the
   /// last product alone rounds to a subnormal or overflows.
   static V exp(V x) {
-    const Mask<T> vanishes = x < (is_single ? -104 : -746);
-    constexpr T limit = is_single ? 89 : 710;
     // An underflow is slow on some CPUs, and masked attention scores would all hit it.
-    const auto [n, expm1] = split_exp(where(vanishes, 0, where(x > limit, limit, x)));
-    const auto half = hn::ShiftRight<1>(n);
-    const V scale = power_of_two(half);
-    return where(vanishes, 0, multiply_add(expm1, scale, scale) * power_of_two(hn::Sub(n, half)));
+    const auto vanishes = (x < (is_single ? -104 : -746)).raw;
+    const V bounded = hn::IfThenZeroElse(vanishes, x.at_most(is_single ? 89 : 710).raw);
+    const V shifted = multiply_add(bounded, std::numbers::log2e, rounder + 2 * exponent_bias);
+    const V n = shifted - (rounder + 2 * exponent_bias);
+    const V r = multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, bounded));
+    const V near_one = multiply_add(multiply_add(polynomial(r, exp_terms), r, 1), r, 1);
+    const auto half = hn::And(hn::ShiftLeft<mantissa_bits - 1>(bits_of(shifted)),
+                              bits_of(std::numeric_limits<T>::infinity()));
+    const auto rest = hn::Sub(hn::ShiftLeft<mantissa_bits>(bits_of(shifted)), half);
+    return near_one * from_bits(half) * hn::IfThenZeroElse(vanishes, from_bits(rest).raw);
   }
 
   /// t / (t + 2) with t = e^2|x| - 1, which cancels nowhere. Past 20 the result rounds to 1.
   static V tanh(V x) {
-    const V size = abs(x);
-    const auto [n, expm1] = split_exp(where(size > 20, 40, size + size));
-    const V scale = power_of_two(n);
-    const V t = multiply_add(expm1, scale, scale - 1);
+    const V size = abs(x).at_most(20);
+    const V twice = size + size;
+    const V shifted = multiply_add(twice, std::numbers::log2e, rounder + exponent_bias);
+    // One piece of log 2 is enough, as the result hardly depends on t once that is large.
+    const V r = multiply_add(shifted - (rounder + exponent_bias), -std::numbers::ln2, twice);
+    const V scale = from_bits(hn::ShiftLeft<mantissa_bits>(bits_of(shifted)));
+    const V t = multiply_add(multiply_add(r * r, polynomial(r, exp_terms), r), scale, scale - 1);
     return hn::CopySignToAbs((t / (t + 2)).raw, x.raw);
   }
 
@@ -185,7 +192,7 @@ class Math {
       constexpr std::array q{0.793580197,  -0.261780068,   -0.0404414206, 0.0186295796,
                              0.0028249296, -0.00157062368, 0.000149846527};
       const V size = abs(x);
-      const V root = polynomial(where(size > 4, 3, size - 1), q);
+      const V root = polynomial(size.at_most(4) - 1, q);
       const V fourth = (root * root) * (root * root);
       const V near = multiply_add(size, polynomial(x * x, p), size);
       return hn::CopySignToAbs(where(size < 1, near, multiply_add(-fourth, fourth, 1)).raw, x.raw);
@@ -204,18 +211,23 @@ class Math {
  private:
   using IntegerTag = hn::RebindToSigned<typename V::Tag>;
   using Integers = hn::Vec<IntegerTag>;
-  struct SplitExp {
-    Integers n;
-    V expm1;
-  };
 
   static constexpr bool is_single = sizeof(T) == 4;
   static constexpr int mantissa_bits = is_single ? 23 : 52;
+  static constexpr int exponent_bias = is_single ? 127 : 1023;
   /// Adding this rounds a small number to an integer, and leaves that in the low bits.
   static constexpr double rounder = is_single ? 0x1.8p23 : 0x1.8p52;
   /// The high part is short enough that its product with any exponent is exact.
   static constexpr double ln2_high = is_single ? 0x1.62e4p-1 : 0x1.62e42fefa4p-1;
   static constexpr double ln2_low = is_single ? 0x1.7f7d1cp-20 : -0x1.8432a1b0e2634p-43;
+  /// (e^r - 1 - r) / r^2, where |r| is at most (log 2) / 2. The short one is a minimax fit.
+  static constexpr auto exp_terms = [] {
+    if constexpr (is_single) {
+      return std::array{0.499999982, 0.166665435, 0.0416672004, 0.00836654142, 0.00138825262};
+    } else {
+      return taylor_terms<12>(2, 1, 1);
+    }
+  }();
   /// 2/3, 2/5, 2/7, ...
   static constexpr auto atanh_terms = [] {
     std::array<double, is_single ? 4 : 10> terms{};
@@ -236,16 +248,6 @@ class Math {
 #pragma GCC unroll 16
     for (std::size_t i = 2; i <= N; ++i) sum = multiply_add(sum, x, terms[N - i]);
     return sum;
-  }
-
-  /// n and e^r - 1, where x = n log 2 + r and |r| is at most (log 2) / 2.
-  static SplitExp split_exp(V x) {
-    const V shifted = multiply_add(x, std::numbers::log2e, rounder);
-    const V n = shifted - rounder;
-    const V r = multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, x));
-    constexpr auto terms = taylor_terms<(is_single ? 6 : 12)>(2, 1, 1);
-    return {hn::Sub(bits_of(shifted), bits_of(rounder)),
-            multiply_add(r * r, polynomial(r, terms), r)};
   }
 
   /// sin(x + quarters * pi / 2). `exact` serves float64, and the lanes where x is too large for the

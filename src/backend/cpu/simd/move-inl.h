@@ -21,49 +21,59 @@ inline std::byte* element(const Patch& patch, std::int64_t row, std::int64_t col
   return patch.data + row * patch.row_stride + column * patch.column_stride;
 }
 
-/// Each round separates even lanes from odd ones, which rotates the bits of (row, lane) by one.
-template <class T>
-void transpose_square(Lanes<T> (&rows)[Lanes<T>::count]) {
-  constexpr int n = Lanes<T>::count;
-  if constexpr (n > 1) {
-#pragma GCC unroll 4
-    for (int round = 1; round < n; round *= 2) {
-      Lanes<T> next[n];
-#pragma GCC unroll 8
-      for (int i = 0; i < n / 2; ++i) {
-        next[i] = ConcatEven(typename Lanes<T>::Tag(), rows[2 * i + 1].raw, rows[2 * i].raw);
-        next[n / 2 + i] = ConcatOdd(typename Lanes<T>::Tag(), rows[2 * i + 1].raw, rows[2 * i].raw);
-      }
-#pragma GCC unroll 16
-      for (int i = 0; i < n; ++i) rows[i] = next[i];
-    }
+/// A vector whose 16-byte blocks lie `step` bytes apart.
+template <class Tag>
+hn::Vec<Tag> load_blocks(Tag tag, const std::byte* first, std::int64_t step) {
+  constexpr std::int64_t blocks = hn::MaxLanes(Tag()) * sizeof(hn::TFromD<Tag>) / 16;
+  if constexpr (blocks <= 1) {
+    return hn::LoadU(tag, reinterpret_cast<const hn::TFromD<Tag>*>(first));
+  } else {
+    const hn::Half<Tag> half;
+    return Combine(tag, load_blocks(half, first + blocks / 2 * step, step),
+                   load_blocks(half, first, step));
   }
 }
 
-/// `out` has adjacent columns and `in` has adjacent rows.
-template <class T>
-void move_transposed(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
-  using V = Lanes<T>;
-  const auto square = [&](std::int64_t row, std::int64_t column, auto height, auto width) {
-    V vectors[V::count];
-#pragma GCC unroll 16
-    for (int i = 0; i < V::count; ++i) {
-      vectors[i] = i < width ? V::load(element(in, row, column + i), height) : V(0);
-    }
-    transpose_square(vectors);
-#pragma GCC unroll 16
-    for (int i = 0; i < V::count; ++i) {
-      if (i < height) vectors[i].store(element(out, row + i, column), width);
-    }
-  };
-  constexpr std::integral_constant<std::int64_t, V::count> whole;
-  for (std::int64_t column = 0; column < columns; column += V::count) {
-    for (std::int64_t row = 0; row < rows; row += V::count) {
-      if (row + V::count <= rows && column + V::count <= columns) {
-        square(row, column, whole, whole);
-      } else {
-        square(row, column, rows - row, columns - column);
+/// `out` has adjacent columns and `in` has adjacent rows. The loads put each block in its place, so
+/// that only the cheap shuffles within blocks are needed. The last pieces overlap those before, so
+/// there must be a block of rows and a vector of columns.
+template <class Tag>
+void move_transposed(Tag tag, Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
+  using T = hn::TFromD<Tag>;
+  constexpr std::int64_t lanes = hn::MaxLanes(Tag());
+  constexpr int n = std::min<std::int64_t>(16 / sizeof(T), lanes);
+  const auto turn = [&](std::int64_t row, std::int64_t column) {
+    hn::Vec<Tag> vectors[n];
+#pragma GCC unroll 4
+    for (int i = 0; i < n; ++i)
+      vectors[i] = load_blocks(tag, element(in, row, column + i), n * in.column_stride);
+    if constexpr (n > 1) {
+#pragma GCC unroll 2
+      for (int round = 1; round < n; round *= 2) {
+        hn::Vec<Tag> next[n];
+#pragma GCC unroll 2
+        for (int i = 0; i < n / 2; ++i) {
+          next[2 * i] = InterleaveLower(tag, vectors[i], vectors[n / 2 + i]);
+          next[2 * i + 1] = InterleaveUpper(tag, vectors[i], vectors[n / 2 + i]);
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < n; ++i) vectors[i] = next[i];
       }
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < n; ++i)
+      hn::StoreU(vectors[i], tag, reinterpret_cast<T*>(element(out, row + i, column)));
+  };
+  // Some columns of `in` are read to their ends while those of the next are fetched.
+  for (std::int64_t next = 0; next < columns; next += lanes) {
+    const std::int64_t column = std::min(next, columns - lanes);
+    for (std::int64_t row = 0; row < rows; row += n) {
+      if (row * sizeof(T) % 64 == 0) {
+#pragma GCC unroll 16
+        for (int i = 0; i < lanes; ++i)
+          __builtin_prefetch(element(in, row, column + 2 * lanes + i), 0, 2);
+      }
+      turn(std::min(row, rows - n), column);
     }
   }
 }
@@ -156,8 +166,11 @@ HWY_FLATTEN void move_patch(const Patch& target, const Patch& source, const Patc
       }
       if (in.column_stride == Size || in.column_stride == 0)
         return move_rows<T>(out, in, rows, columns);
-      if (in.row_stride == Size && rows >= 4 && columns >= 4)
-        return move_transposed<T>(out, in, rows, columns);
+      if (in.row_stride == Size && rows >= 4 && columns >= 4) {
+        return columns >= Lanes<T>::count
+                   ? move_transposed(hn::ScalableTag<T>(), out, in, rows, columns)
+                   : move_transposed(hn::CappedTag<T, 16 / Size>(), out, in, rows, columns);
+      }
     } else if (in.column_stride == Size || (Size == 1 && in.column_stride == 0)) {
       for (std::int64_t row = 0; row < rows; ++row) {
         if (in.column_stride == 0) {
@@ -174,6 +187,26 @@ HWY_FLATTEN void move_patch(const Patch& target, const Patch& source, const Patc
     for (std::int64_t column = 0; column < columns; ++column) {
       std::memmove(element(out, row, column), element(in, row, column), Size);
     }
+  }
+}
+
+/// Writes whole cache lines without first reading them, which saves a third of a copy's traffic.
+inline void stream_patch(const Patch& out, const Patch& in, const Patch&, const Patch&,
+                         std::int64_t rows, std::int64_t columns) {
+  using V = Lanes<std::uint32_t>;
+  constexpr std::int64_t line = 64;
+  std::int64_t bytes = columns * out.column_stride;
+  if (out.row_stride == bytes && in.row_stride == bytes) bytes *= std::exchange(rows, 1);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    std::byte* const target = element(out, row, 0);
+    const std::byte* const source = element(in, row, 0);
+    const std::int64_t first =
+        std::min<std::int64_t>(-reinterpret_cast<std::uintptr_t>(target) % line, bytes);
+    const std::int64_t end = bytes - (bytes - first) % line;
+    if (first > 0) std::memmove(target, source, first);
+    for (std::int64_t i = first; i < end; i += sizeof(V))
+      hn::Stream(V::load(source + i).raw, V::Tag(), reinterpret_cast<std::uint32_t*>(target + i));
+    if (end < bytes) std::memmove(target + end, source + end, bytes - end);
   }
 }
 

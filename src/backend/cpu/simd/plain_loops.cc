@@ -26,6 +26,9 @@ Stored<T>* row_of(const Patch& patch, std::int64_t row) {
 template <class From, class To>
 HWY_FLATTEN void convert_loop(const Patch& out, const Patch& in, const Patch&, const Patch&,
                               std::int64_t rows, std::int64_t columns) {
+  if (out.row_stride == columns * std::int64_t{sizeof(To)} &&
+      in.row_stride == columns * std::int64_t{sizeof(From)})
+    columns *= std::exchange(rows, 1);
   for (std::int64_t row = 0; row < rows; ++row) {
     const Stored<From>* HWY_RESTRICT source = row_of<From>(in, row);
     Stored<To>* HWY_RESTRICT target = row_of<To>(out, row);

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/product_loops.cc"
 #include <hwy/foreach_target.h>  // Must come before the per-target headers.
 
-#include "backend/cpu/simd/lanes-inl.h"
+#include "backend/cpu/simd/finish-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu_backend::HWY_NAMESPACE {
@@ -20,6 +20,15 @@ namespace {
 // `a` take the rest.
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = HWY_ARCH_ARM_A64 || HWY_MAX_BYTES == 64 ? 4 : 2;
+
+/// A line that another core has read must be taken from it before it can be written.
+inline void fetch_for_writing(const std::byte* address) {
+#if HWY_ARCH_X86
+  asm volatile("prefetchw %0" : : "m"(*address));
+#else
+  __builtin_prefetch(address, 1, 2);
+#endif
+}
 
 /// Walks over the upcoming bytes at a pace that ends when the product does.
 struct Prefetcher {
@@ -55,90 +64,145 @@ Lanes<std::int32_t> multiply_add(Lanes<std::int32_t> a, Lanes<std::int32_t> b,
 #endif
 }
 
-/// `Rows` rows of the product, from `first_row`.
-template <class T, int Rows, int Vectors>
-HWY_FLATTEN void multiply_tile(const PanelProduct& p, std::int64_t first_row,
-                               Prefetcher& upcoming) {
-  using V = Lanes<T>;
-  V sums[Rows][Vectors];
-  const T* rows[Rows];
-#pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) {
-    rows[i] = static_cast<const T*>(p.a) + p.row_offsets[first_row + i];
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) sums[i][j] = 0;
-  }
+/// The part of a product that one call of the micro-kernel does.
+struct Strip {
+  std::int64_t column;
+  std::int64_t first_row;
+  std::int64_t end_row;
+  Prefetcher upcoming;
+};
 
-  Prefetcher prefetcher = upcoming;
-  const T* b = static_cast<const T*>(p.b);
-  for (std::int64_t run = 0; run < p.runs; ++run) {
-    const T* const run_end = b + p.run_length * Vectors * V::count;
-    for (std::int64_t k = p.run_offsets[run]; b != run_end;
-         k += p.a_step, b += Vectors * V::count) {
-      V b_row[Vectors];
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) b_row[j] = V::load(b + j * V::count);
-#pragma GCC unroll 2
-      for (int j = 0; j < fetches_per_step<T, Vectors>; ++j) prefetcher.fetch();
+/// Tiles of `Rows` rows, over `Vectors` vectors of each of `Panels` panels. If it `IsRagged`, the
+/// last vector may be cut short.
+template <class T, int Rows, int Vectors, bool IsRagged, int Panels = 1>
+HWY_FLATTEN void multiply_tiles(const PanelProduct& p, Strip& strip) {
+  using V = Lanes<T>;
+  constexpr int width = Vectors * Panels;
+  const T* const panel =
+      static_cast<const T*>(p.b) + strip.column / (tile_vectors * V::count) * p.panel_stride;
+  for (std::int64_t first_row = strip.first_row; first_row < strip.end_row; first_row += Rows) {
+    for (const Patch& patch : p.destinations) {
+      const std::byte* at = patch.data + first_row * patch.row_stride + strip.column * sizeof(T);
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i) {
-        const V a = rows[i][k];
-#pragma GCC unroll 4
-        for (int j = 0; j < Vectors; ++j) sums[i][j] = multiply_add(a, b_row[j], sums[i][j]);
+      for (int i = 0; i < Rows; ++i, at += patch.row_stride) {
+#pragma GCC unroll 16
+        for (std::size_t byte = 0; byte < width * sizeof(V); byte += 64)
+          &patch == &p.destinations.back() ? fetch_for_writing(at + byte)
+                                           : __builtin_prefetch(at + byte, 0, 2);
       }
     }
-  }
-  upcoming = prefetcher;
-
-  const bool accumulates = p.accumulates;
-  const std::int64_t stride = p.c_stride;
-  const std::int64_t last_count = p.columns - (Vectors - 1) * V::count;
-  T* c = static_cast<T*>(p.c) + first_row * stride;
+    V sums[Rows * width];
+    const T* rows[Rows];
 #pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i, c += stride) {
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) {
-      const std::int64_t count = j + 1 < Vectors ? V::count : last_count;
-      const V sum = accumulates ? sums[i][j] + V::load(c + j * V::count, count) : sums[i][j];
-      sum.store(c + j * V::count, count);
+    for (int i = 0; i < Rows; ++i) {
+      rows[i] = static_cast<const T*>(p.a) + p.row_offsets[first_row + i];
+#pragma GCC unroll 16
+      for (int j = 0; j < width; ++j) sums[i * width + j] = 0;
     }
+
+    Prefetcher prefetcher = strip.upcoming;
+    const T* b = panel;
+    for (std::int64_t run = 0; run < p.runs; ++run) {
+      const T* const run_end = b + p.run_length * p.b_step;
+      std::int64_t k = p.run_offsets[run];
+      do {
+        V a[Rows];
+        V b_row[Vectors];
+#pragma GCC unroll 2
+        for (int j = 0; Panels == 1 && j < fetches_per_step<T, Vectors>; ++j) prefetcher.fetch();
+#pragma GCC unroll 4
+        for (int first = 0; first < width; first += Vectors) {
+#pragma GCC unroll 4
+          for (int j = 0; j < Vectors; ++j)
+            b_row[j] = V::load(b + first / Vectors * p.panel_stride + j * V::count);
+#pragma GCC unroll 8
+          for (int i = 0; i < Rows; ++i) {
+            if (first == 0) a[i] = rows[i][k];
+#pragma GCC unroll 4
+            for (int j = 0; j < Vectors; ++j)
+              sums[i * width + first + j] =
+                  multiply_add(a[i], b_row[j], sums[i * width + first + j]);
+          }
+        }
+        k += p.a_step;
+      } while ((b += p.b_step) != run_end);
+    }
+    strip.upcoming = prefetcher;
+
+    const std::int64_t stride = p.c_stride;
+    const std::int64_t column = strip.column;
+    T* const c = static_cast<T*>(p.c);
+    const auto spot = [&](int i) {
+      const std::int64_t at = column + i % width * V::count;
+      const bool is_cut = IsRagged && i % width == width - 1;
+      return Spot{(first_row + i / width) * stride + at, at, is_cut ? p.columns - at : V::count};
+    };
+    if (p.accumulates) {
+#pragma GCC unroll 32
+      for (int i = 0; i < Rows * width; ++i)
+        sums[i] = sums[i] + V::load(c + spot(i).offset, spot(i).count);
+    }
+    store_finished(sums, p.finish, c, spot);
   }
 }
 
-template <class T, int Vectors>
-void multiply_rows(const PanelProduct& p) {
-  constexpr auto tiles = []<int... Rows>(std::integer_sequence<int, Rows...>) {
-    return std::array{multiply_tile<T, Rows + 1, Vectors>...};
+template <class T, int Vectors, bool IsRagged>
+void multiply_panel(const PanelProduct& p, std::int64_t column, const void* upcoming) {
+  static constexpr auto tiles = []<int... Rows>(std::integer_sequence<int, Rows...>) {
+    return std::array{multiply_tiles<T, Rows + 1, Vectors, IsRagged>...};
   }
   (std::make_integer_sequence<int, tile_rows>());
 
-  const std::int64_t tile_count = divide_up(p.rows, tile_rows);
-  const std::int64_t fetches = tile_count * p.runs * p.run_length * fetches_per_step<T, Vectors>;
-  Prefetcher upcoming{static_cast<const std::byte*>(p.upcoming),
-                      std::min<std::int64_t>(p.upcoming_bytes / fetches, 64)};
-  for (std::int64_t row = 0; row < p.rows;) {
-    // The last two tiles share their rows, as a thin one would wait on its own sums.
-    const std::int64_t left = p.rows - row;
-    const std::int64_t rows = left >= 2 * tile_rows ? tile_rows
-                              : left > tile_rows    ? left / 2
-                                                    : left;
-    tiles[rows - 1](p, row, upcoming);
-    row += rows;
+  Strip strip{column, 0, 0, {static_cast<const std::byte*>(p.b), 0}};
+  if (upcoming) {
+    const auto fetches =
+        static_cast<std::uint32_t>(divide_up(p.rows, tile_rows) * fetches_per_step<T, Vectors>);
+    const auto bytes = static_cast<std::uint32_t>(p.b_step * sizeof(T));
+    strip.upcoming = {static_cast<const std::byte*>(upcoming),
+                      std::min((bytes + fetches - 1) / fetches, 64U)};
   }
+  const auto advance = [&](std::int64_t rows, std::int64_t count) {
+    strip.first_row = std::exchange(strip.end_row, strip.end_row + rows * count);
+    if (rows * count > 0) tiles[rows - 1](p, strip);
+  };
+  // The last two tiles share their rows, as a thin one would wait on its own sums.
+  const std::int64_t odd = p.rows % tile_rows;
+  const std::int64_t shared = odd == 0 || p.rows < tile_rows ? 0 : tile_rows + odd;
+  advance(tile_rows, (p.rows - shared) / tile_rows);
+  advance(shared / 2, 1);
+  advance(p.rows - strip.end_row, 1);
 }
 
 template <class T>
-void multiply_panel(const PanelProduct& p) {
-  constexpr auto widths = []<int... Vectors>(std::integer_sequence<int, Vectors...>) {
-    return std::array{multiply_rows<T, Vectors + 1>...};
+void multiply(const PanelProduct& p) {
+  static constexpr auto widths = []<int... Vectors>(std::integer_sequence<int, Vectors...>) {
+    return std::array{multiply_panel<T, Vectors + 1, true>...};
   }
   (std::make_integer_sequence<int, tile_vectors>());
-  widths[(p.columns - 1) / Lanes<T>::count](p);
+  constexpr std::int64_t panel_width = tile_vectors * Lanes<T>::count;
+
+  // One or two rows have too few sums in a panel to keep the multipliers busy.
+  Strip thin{0, 0, p.rows, {}};
+  const std::int64_t thin_width =
+      panel_width * (p.rows == 1 ? streamed_panels : streamed_panels / 2);
+  for (; p.rows <= 2 && thin.column + thin_width <= p.columns; thin.column += thin_width) {
+    p.rows == 1 ? multiply_tiles<T, 1, tile_vectors, false, streamed_panels>(p, thin)
+                : multiply_tiles<T, 2, tile_vectors, false, streamed_panels / 2>(p, thin);
+  }
+  for (std::int64_t column = thin.column; column < p.columns; column += panel_width) {
+    const std::int64_t left = p.columns - column;
+    const void* const next =
+        static_cast<const T*>(p.b) + (column / panel_width + 1) * p.panel_stride;
+    const auto loop = left >= panel_width
+                          ? multiply_panel<T, tile_vectors, !std::is_same_v<T, float>>
+                          : widths[(std::min(left, panel_width) - 1) / Lanes<T>::count];
+    loop(p, column, p.upcoming && left > panel_width ? next : p.upcoming);
+  }
 }
 
 template <class T>
 ProductLoops loops_for() {
-  return {multiply_panel<T>, Lanes<T>::count, tile_rows, tile_vectors * Lanes<T>::count};
+  return {multiply<T>, Lanes<T>::count, tile_rows, tile_vectors * Lanes<T>::count};
 }
 
 }  // namespace

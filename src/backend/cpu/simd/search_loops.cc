@@ -30,9 +30,9 @@ HWY_FLATTEN std::int64_t search_line(const T* line, std::int64_t length) {
   std::int64_t best_start = 0;
   T best = line[0];
   for (std::int64_t start = 0; start < length; start += piece) {
-    Cursor<T> cursor({reinterpret_cast<std::byte*>(const_cast<T*>(line + start)), 0, sizeof(T)}, 0);
+    const Cursor<T> cursor{reinterpret_cast<std::byte*>(const_cast<T*>(line + start)), sizeof(V)};
     const T extreme = hn::GetLane(
-        Fold<F, T>::across_lanes(Fold<F, T>::run(cursor, std::min(piece, length - start))).raw);
+        Fold<F, T>::across_lanes(Fold<F, T>::run(std::min(piece, length - start), cursor)).raw);
     if (beats<F>(extreme, best)) {
       best = extreme;
       best_start = start;
@@ -46,24 +46,69 @@ HWY_FLATTEN std::int64_t search_line(const T* line, std::int64_t length) {
   }
 }
 
+/// Each lane keeps its best value, and as a number of its own width, the row of that.
+template <class F, class T>
+HWY_FLATTEN void search_columns(const T* lines, std::int64_t length, std::int64_t stride,
+                                std::int64_t count, std::int64_t* places) {
+  using V = Lanes<T>;
+  using Row = hwy::MakeSigned<T>;
+  using Rows = Lanes<Row>;
+  constexpr std::int64_t max_run = 1 << 30;
+  constexpr std::int64_t together = 4;
+  T best[max_searched_columns + V::count];
+  Row rows[max_searched_columns + V::count];
+  std::copy_n(lines, count, best);
+  std::fill_n(places, count, 0);
+  for (std::int64_t start = 0; start < length; start += max_run) {
+    std::fill_n(rows, count, -1);
+    const std::int64_t run = std::min(max_run, length - start);
+    for (std::int64_t first = 0; first < run; first += together) {
+      const auto update = [&](std::int64_t i, std::int64_t width) {
+        V extreme = V::load(best + i, width);
+        Rows place = Rows::load(rows + i, width);
+#pragma GCC unroll 4
+        for (std::int64_t j = 0; j < together; ++j) {
+          const std::int64_t row = std::min(first + j, run - 1);
+          const V value = V::load(lines + (start + row) * stride + i, width);
+          const Mask<T> is_greater =
+              std::is_same_v<F, scalar::Maximum> ? value > extreme : value < extreme;
+          const Mask<T> wins = is_greater | (Math<T>::isnan(value) & !Math<T>::isnan(extreme));
+          extreme = Math<T>::where(wins, value, extreme);
+          place = hn::IfThenElse(hn::RebindMask(typename Rows::Tag(), wins.raw), Rows(row).raw,
+                                 place.raw);
+        }
+        extreme.store(best + i);
+        place.store(rows + i);
+      };
+      std::int64_t i = 0;
+      for (; i + V::count <= count; i += V::count) update(i, V::count);
+      if (i < count) update(i, count - i);
+    }
+    for (std::int64_t i = 0; i < count; ++i) places[i] = rows[i] < 0 ? places[i] : start + rows[i];
+  }
+}
+
 template <class F, class T>
 void search(const void* data, std::int64_t length, std::int64_t stride, std::int64_t count,
             std::int64_t* places) {
   const T* lines = static_cast<const T*>(data);
-  if (stride == 1) {
+  if (stride != 1) return search_columns<F>(lines, length, stride, count, places);
+  // Short lines are put side by side, which spares folding the lanes of each.
+  constexpr std::int64_t max_short = 32;
+  constexpr std::int64_t group = 128;
+  if (length > max_short || count < 16) {
     for (std::int64_t i = 0; i < count; ++i) places[i] = search_line<F>(lines + i * length, length);
     return;
   }
-  T best[max_searched_columns];
-  std::copy_n(lines, count, best);
-  std::fill_n(places, count, 0);
-  for (std::int64_t row = 1; row < length; ++row) {
-    const T* HWY_RESTRICT values = lines + row * stride;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const bool is_better = beats<F>(values[i], best[i]);
-      best[i] = is_better ? values[i] : best[i];
-      places[i] = is_better ? row : places[i];
-    }
+  T turned[max_short * group];
+  constexpr std::int64_t item = sizeof(T);
+  for (std::int64_t first = 0; first < count; first += group) {
+    const std::int64_t width = std::min(group, count - first);
+    const Patch in{reinterpret_cast<std::byte*>(const_cast<T*>(lines + first * length)), item,
+                   length * item};
+    move_loop(item)({reinterpret_cast<std::byte*>(turned), group * item, item}, in, in, in, length,
+                    width);
+    search_columns<F>(turned, length, group, width, places + first);
   }
 }
 

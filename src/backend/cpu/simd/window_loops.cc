@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/window_loops.cc"
 #include <hwy/foreach_target.h>  // Must come before the per-target headers.
 
+#include "backend/cpu/simd/finish-inl.h"
 #include "backend/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,13 +25,12 @@ struct WindowLanes {
   using V = Lanes<T>;
   using M = Math<T>;
 
-  /// Calls `f` with the offsets into the image and the weights of each tap that is not padding.
+  /// Calls `f` with the offset into the image of each tap that is not padding.
   template <class F>
   void each_tap(F f) const {
     for (std::int64_t i = 0; i < row.line_count; ++i) {
       for (std::int64_t tap = first_tap; tap < end_tap; ++tap) {
-        f(row.lines[i].image + (left + tap * row.dilation) * row.channels + channel,
-          row.lines[i].weights + tap * row.channels + channel);
+        f(row.lines[i].image + (left + tap * row.dilation) * row.channels + channel);
       }
     }
   }
@@ -44,9 +44,7 @@ struct WindowLanes {
 
   V max_of(const void* array) const {
     V best = -std::numeric_limits<T>::infinity();
-    each_tap([&](std::int64_t at, std::int64_t) {
-      best = scalar::Maximum::value(M(), best, load(array, at));
-    });
+    each_tap([&](std::int64_t at) { best = scalar::Maximum::value(M(), best, load(array, at)); });
     return best;
   }
 
@@ -55,7 +53,7 @@ struct WindowLanes {
   void each_winner(F f) const {
     const V best = max_of(row.second);
     Mask<T> is_open = V::first(V::count);
-    each_tap([&](std::int64_t at, std::int64_t) {
+    each_tap([&](std::int64_t at) {
       const V key = load(row.second, at);
       const Mask<T> wins = is_open & ((key == best) | M::isnan(key));
       is_open = is_open & !wins;
@@ -66,7 +64,7 @@ struct WindowLanes {
   template <Task task>
   void run(std::int64_t place) const {
     if constexpr (task == Task::spread_sum) {
-      each_tap([&](std::int64_t at, std::int64_t) { add_to_image(at, load(row.places, place)); });
+      each_tap([&](std::int64_t at) { add_to_image(at, load(row.places, place)); });
     } else if constexpr (task == Task::spread_select) {
       each_winner([&](std::int64_t at, Mask<T> wins) {
         add_to_image(at, M::where(wins, load(row.places, place), 0));
@@ -80,11 +78,7 @@ struct WindowLanes {
           result = M::where(wins, load(row.image, at), result);
         });
       } else {
-        each_tap([&](std::int64_t at, std::int64_t weight) {
-          const V pixel = load(row.image, at);
-          result = task == Task::sum ? result + pixel
-                                     : M::multiply_add(pixel, load(row.second, weight), result);
-        });
+        each_tap([&](std::int64_t at) { result = result + load(row.image, at); });
       }
       result.store(static_cast<T*>(row.places) + place, count);
     }
@@ -98,36 +92,78 @@ struct WindowLanes {
   std::int64_t count;
 };
 
-/// Weighted sums for several windows side by side that meet no padding on their row. They share
-/// each weight, and none waits for another's sum.
-template <class T, int Places>
-void weigh_together(const WindowRow& row, std::int64_t place) {
+/// The taps along a row that meet the image, for a window that starts at `left`.
+std::pair<std::int64_t, std::int64_t> taps_inside(const WindowRow& row, std::int64_t left) {
+  const bool ends_inside = left + (row.size - 1) * row.dilation < row.width;
+  return {left < 0 ? divide_up(-left, row.dilation) : 0,
+          ends_inside ? row.size : divide_up(row.width - left, row.dilation)};
+}
+
+/// Weighted sums for `Places` windows side by side that have the same taps, over `Vectors` vectors
+/// of channels, of which the last has `count`. None waits for another's sum.
+template <class T, int Places, int Vectors>
+void weigh(const WindowRow& row, std::int64_t place, std::int64_t first_tap, std::int64_t end_tap,
+           std::int64_t channel, std::int64_t count) {
   using V = Lanes<T>;
-  const std::int64_t step = row.stride * row.channels;
+  const std::int64_t channels = row.channels;
+  const std::int64_t step = row.stride * channels;
   const T* const image =
-      static_cast<const T*>(row.image) + (place * row.stride - row.pad_before) * row.channels;
-  const auto run = [&](std::int64_t channel, std::int64_t count) {
-    V sums[Places];
+      static_cast<const T*>(row.image) + channel +
+      (place * row.stride - row.pad_before + first_tap * row.dilation) * channels;
+  V sums[Places * Vectors];
+#pragma GCC unroll 16
+  for (V& sum : sums) sum = 0;
+  for (const WindowRow::Line* line = row.lines; line != row.lines + row.line_count; ++line) {
+    const T* pixel = image + line->image;
+    const T* weights =
+        static_cast<const T*>(row.second) + line->weights + first_tap * channels + channel;
+    for (std::int64_t tap = first_tap; tap < end_tap;
+         ++tap, pixel += row.dilation * channels, weights += channels) {
 #pragma GCC unroll 8
-    for (V& sum : sums) sum = 0;
-    for (const WindowRow::Line* line = row.lines; line != row.lines + row.line_count; ++line) {
-      const T* pixel = image + line->image + channel;
-      const T* weights = static_cast<const T*>(row.second) + line->weights + channel;
-      for (std::int64_t tap = 0; tap < row.size;
-           ++tap, pixel += row.dilation * row.channels, weights += row.channels) {
-        const V weight = V::load(weights, count);
+      for (int j = 0; j < Vectors; ++j) {
+        const V weight = V::load(weights + j * V::count, count);
 #pragma GCC unroll 8
-        for (int i = 0; i < Places; ++i)
-          sums[i] = Math<T>::multiply_add(V::load(pixel + i * step, count), weight, sums[i]);
+        for (int i = 0; i < Places; ++i) {
+          V& sum = sums[i * Vectors + j];
+          sum = Math<T>::multiply_add(V::load(pixel + i * step + j * V::count, count), weight, sum);
+        }
       }
     }
-#pragma GCC unroll 8
-    for (int i = 0; i < Places; ++i)
-      sums[i].store(static_cast<T*>(row.places) + (place + i) * row.channels + channel, count);
-  };
+  }
+  store_finished(sums, row.finish, static_cast<T*>(row.places), [&](int i) {
+    const std::int64_t column = channel + i % Vectors * V::count;
+    return Spot{(place + i / Vectors) * channels + column, column, count};
+  });
+}
+
+template <class T, int Places, int Vectors>
+HWY_NOINLINE HWY_FLATTEN void weigh_channels(const WindowRow& shared_row, std::int64_t place) {
+  const WindowRow row = shared_row;  // A copy, which stores cannot alias.
+  constexpr std::int64_t lanes = Lanes<T>::count;
+  const auto [first, end] = taps_inside(row, place * row.stride - row.pad_before);
   std::int64_t channel = 0;
-  for (; channel + V::count <= row.channels; channel += V::count) run(channel, V::count);
-  if (channel < row.channels) run(channel, row.channels - channel);
+  for (; channel + Vectors * lanes <= row.channels; channel += Vectors * lanes)
+    weigh<T, Places, Vectors>(row, place, first, end, channel, lanes);
+  for (; channel < row.channels; channel += lanes)
+    weigh<T, Places, 1>(row, place, first, end, channel, row.channels - channel);
+}
+
+template <class T>
+void weigh_row(const WindowRow& row) {
+  constexpr int together = 4;
+  // The places whose windows meet no padding on their row.
+  const std::int64_t first = divide_up(std::max<std::int64_t>(row.pad_before, 0), row.stride);
+  const std::int64_t room = row.width + row.pad_before - (row.size - 1) * row.dilation;
+  const std::int64_t end =
+      std::min(row.place_count, divide_up(std::max<std::int64_t>(room, 0), row.stride));
+  for (std::int64_t place = 0; place < row.place_count;) {
+    if (place >= first && place + together <= end) {
+      weigh_channels<T, together, 2>(row, place);
+      place += together;
+    } else {
+      weigh_channels<T, 1, 6>(row, place++);
+    }
+  }
 }
 
 template <class T, Task task>
@@ -136,19 +172,9 @@ HWY_FLATTEN void slide(const WindowRow& shared_row) {
   constexpr std::int64_t lanes = Lanes<T>::count;
   for (std::int64_t place = 0; place < row.place_count; ++place) {
     const std::int64_t left = place * row.stride - row.pad_before;
-    const std::int64_t room = row.width - 1 - left - (row.size - 1) * row.dilation;
-    const bool is_inside = room >= 0;
-    constexpr int together = 5;
-    if (task == Task::weighted_sum && left >= 0 && room >= (together - 1) * row.stride &&
-        place + together <= row.place_count) {
-      weigh_together<T, together>(row, place);
-      place += together - 1;
-      continue;
-    }
-    const std::int64_t first_tap = left < 0 ? divide_up(-left, row.dilation) : 0;
-    const std::int64_t end_tap = is_inside ? row.size : divide_up(row.width - left, row.dilation);
+    const std::pair taps = taps_inside(row, left);
     const auto run = [&](std::int64_t channel, std::int64_t count) {
-      WindowLanes<T>{row, left, first_tap, end_tap, channel, count}.template run<task>(
+      WindowLanes<T>{row, left, taps.first, taps.second, channel, count}.template run<task>(
           place * row.channels + channel);
     };
     std::int64_t channel = 0;
@@ -158,7 +184,7 @@ HWY_FLATTEN void slide(const WindowRow& shared_row) {
 }
 
 template <class T>
-constexpr std::array loops{slide<T, Task::sum>,        slide<T, Task::weighted_sum>,
+constexpr std::array loops{slide<T, Task::sum>,        weigh_row<T>,
                            slide<T, Task::max>,        slide<T, Task::select>,
                            slide<T, Task::spread_sum>, slide<T, Task::spread_select>};
 
