@@ -34,5 +34,5 @@ class Case:
     is_single_use: bool = False
     # Whether systems agree only on the distribution of its result.
     is_random: bool = False
-    # How far their results may differ, as a share of the greatest element.
-    tolerance: float = 1e-4
+    # Whether one rounding that falls the other way changes the rest, so that they agree on average.
+    is_quantised: bool = False

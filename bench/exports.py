@@ -1,4 +1,7 @@
-"""Exports a model from PyTorch. A name that ends in "-dynamo" takes the newer exporter."""
+"""Exports a model from PyTorch. A name that ends in "-dynamo" takes the newer exporter.
+
+Any name that is not listed here is one of timm's architectures, with random weights.
+"""
 
 import sys
 from collections.abc import Callable
@@ -111,4 +114,5 @@ EXPORTS: dict[str, Callable[[], Export]] = {
 if __name__ == "__main__":
     name, path = sys.argv[1:]
     torch.manual_seed(0)
-    EXPORTS[name.removesuffix("-dynamo")]().write(path, name.endswith("-dynamo"))
+    make = EXPORTS.get(name.removesuffix("-dynamo"), lambda: from_timm(name, pretrained=False))
+    make().write(path, name.endswith("-dynamo"))

@@ -24,15 +24,19 @@ def case(
     shapes: list[Shape],
     written: float,
     operations: float = 0,
+    dtype: str = "float32",
 ) -> Case:
     """`f` takes the library and an array for each shape. `written` is the size of its result."""
     size = sum(map(math.prod, shapes))
 
     def prepare(system: str, threads: int) -> Callable[[], Call]:
         xp = Library(system, threads)
+        if xp.name == "jax":
+            importlib.import_module("jax").config.update("jax_enable_x64", dtype == "float64")
         rng = np.random.default_rng(0)
         inputs = [
-            [xp.array(rng.standard_normal(shape, np.float32)) for shape in shapes] for _ in range(3)
+            [xp.array(rng.standard_normal(shape, np.dtype(dtype))) for shape in shapes]
+            for _ in range(3)
         ]
 
         def start() -> Call:
@@ -42,7 +46,9 @@ def case(
         return start
 
     peers = ("jax", "torch.compile") if group == "C" else ("numpy", "torch", "jax")
-    return Case(group, name, peers, prepare, operations, 4 * (size + written))
+    return Case(
+        group, name, peers, prepare, operations, np.dtype(dtype).itemsize * (size + written)
+    )
 
 
 def gelu(xp: Library, x: Any) -> Any:

@@ -10,6 +10,7 @@ GROUPS = {
     "D": "Single eager calls",
     "E": "Time to the first result",
     "F": "Serving",
+    "G": "Other programs and networks",
 }
 
 

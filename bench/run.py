@@ -27,7 +27,9 @@ Reports = dict[str, dict[str, list[dict[str, Any]]]]
 def agree(ours: Any, theirs: Any, case: Case) -> bool:
     if case.is_random:
         return bool(abs(ours.mean() - theirs.mean()) < 0.2 and abs(ours.std() - theirs.std()) < 0.2)
-    return bool(np.allclose(ours, theirs, rtol=0, atol=case.tolerance * np.abs(ours).max()))
+    if case.is_quantised:
+        return bool(np.abs(ours - theirs).mean() < 0.1 * np.abs(ours).mean())
+    return bool(np.allclose(ours, theirs, rtol=0, atol=1e-4 * np.abs(ours).max()))
 
 
 def measure(
@@ -97,7 +99,7 @@ def report_warm(
     print(f"## {threads} thread(s): {limits} from memory\n")
     groups = {
         group: members
-        for group in "ABCDF"
+        for group in "ABCDFG"
         if group in options.groups and (members := [c for c in cases if c.group == group])
     }
     reports = measure(list(groups.values()), options.peers, threads, options.rounds, "warm")
@@ -133,7 +135,7 @@ def report_cold(cases: list[Case], options: argparse.Namespace, threads: int) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the CMake build folder")
-    parser.add_argument("--groups", default="ABCDEF")
+    parser.add_argument("--groups", default="ABCDEFG")
     parser.add_argument("--cases", default="", help="a regular expression for their names")
     parser.add_argument("--peers", default="", help="likewise")
     parser.add_argument(
@@ -150,6 +152,7 @@ def main() -> None:
         case
         for case in CASES.values()
         if re.search(options.cases, case.name)
+        and (case.group in options.groups or "E" in options.groups and case.group in "ABC")
         and any(re.search(options.peers, peer) for peer in case.peers)
     ]
     for case in cases:

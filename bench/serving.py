@@ -56,8 +56,7 @@ def quantised(length: int) -> Case:
         inference.minilm_operations(length) / 2,
         inference.MINILM_WEIGHTS,
     )
-    # One rounding that falls the other way changes every later layer.
-    return replace(case, group="F", peers=("onnxruntime",), tolerance=0.05)
+    return replace(case, group="F", peers=("onnxruntime",), is_quantised=True)
 
 
 CASES = [

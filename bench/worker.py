@@ -10,13 +10,16 @@ from typing import Any
 
 import inference
 import numpy as np
+import others
 import programs
 import serving
 import training
 from case import Call, Case, Timed
 
 CASES = {
-    case.name: case for group in (inference, training, programs, serving) for case in group.CASES
+    case.name: case
+    for group in (inference, training, programs, serving, others)
+    for case in group.CASES
 }
 WARM_UP_SECONDS = 0.1
 TIMED_SECONDS = 0.3

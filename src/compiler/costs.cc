@@ -51,11 +51,15 @@ double operation_count(const ir::Graph& graph) {
   return count;
 }
 
-Profiler::Block describe(const ir::Graph& graph, const Partition& partition, const Block& block) {
-  Profiler::Block found{{}, {}, graph[block.members.back()].type};
+Profiler::Block describe(const ir::Graph& graph, const Partition& partition,
+                         std::span<const Block> blocks) {
+  std::vector<NodeId> members;
+  for (const Block& block : blocks)
+    members.insert(members.end(), block.members.begin(), block.members.end());
+  Profiler::Block found{{}, {}, graph[members.back()].type};
   std::map<NodeId, double> touched;
   double greatest = -1;
-  for (const NodeId member : block.members) {
+  for (const NodeId member : members) {
     const Node& node = graph[member];
     if (!node.op.is<primitive::Result>()) found.ops.emplace_back(node.op.name());
     const double count = operation_count(graph, node);

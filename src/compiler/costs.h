@@ -9,6 +9,7 @@ namespace plait {
 /// one.
 double operation_count(const ir::Graph& graph);
 
-Profiler::Block describe(const ir::Graph& graph, const Partition& partition, const Block& block);
+Profiler::Block describe(const ir::Graph& graph, const Partition& partition,
+                         std::span<const Block> blocks);
 
 }  // namespace plait

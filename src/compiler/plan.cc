@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/arena.h"
+#include "compiler/chains.h"
 #include "compiler/costs.h"
 #include "compiler/rewrites.h"
 #include "compiler/simplify.h"
@@ -16,12 +17,16 @@ Plan::Plan(ir::Graph graph) {
   repeat_expansions(graph);
   isolate_results(graph);
   const Partition blocks = partition(graph);
-  const BufferAssignment assignment = assign_buffers(graph, blocks);
+  BufferAssignment assignment = assign_buffers(graph, blocks);
 
   steps_ = lower(graph, blocks, assignment);
-  for (std::size_t i = 0; Profiler::current() && i < blocks.blocks.size(); ++i)
-    descriptions_.push_back(
-        std::make_shared<Profiler::Block>(describe(graph, blocks, blocks.blocks[i])));
+  join_chains(graph, blocks, assignment, steps_);
+  for (std::size_t first = 0, i = 0; Profiler::current() && i < blocks.blocks.size(); ++i) {
+    if (!steps_[i].kernel) continue;
+    const auto chain = std::span(blocks.blocks).subspan(first, i + 1 - first);
+    descriptions_.push_back(std::make_shared<Profiler::Block>(describe(graph, blocks, chain)));
+    first = i + 1;
+  }
   for (const auto& [input, value] : assignment.late_writes) {
     const ArrayType& target = graph[graph.inputs[input].node].type;
     if (target.layout.size() == 0) continue;
@@ -42,6 +47,7 @@ Plan::Plan(ir::Graph graph) {
   }
   for (const NodeId output : graph.outputs) outputs_.push_back(graph[output].type);
   plan_arena(graph, assignment);
+  std::erase_if(steps_, [](const Step& step) { return !step.kernel; });
 }
 
 void Plan::plan_arena(const ir::Graph& graph, const BufferAssignment& assignment) {
@@ -74,7 +80,7 @@ void Plan::plan_arena(const ir::Graph& graph, const BufferAssignment& assignment
   for (std::int32_t i = 0; i < std::ssize(steps_); ++i) {
     for (; birth != births.end() && birth->step == i; ++birth)
       others_[birth->buffer].arena_offset = arena.take(birth->bytes);
-    const std::int64_t scratch_bytes = steps_[i].kernel->scratch_bytes();
+    const std::int64_t scratch_bytes = steps_[i].kernel ? steps_[i].kernel->scratch_bytes() : 0;
     steps_[i].scratch_offset = arena.take(scratch_bytes);
     arena.give_back(steps_[i].scratch_offset, scratch_bytes);
     for (; death != deaths.end() && death->step == i; ++death)

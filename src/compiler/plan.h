@@ -47,7 +47,7 @@ class Plan {
   std::vector<ArrayType> outputs_;
   std::vector<Other> others_;
   std::vector<Step> steps_;
-  /// One for each block, if the plan was made under a profiler.
+  /// One for each step but the late writes, if the plan was made under a profiler.
   std::vector<std::shared_ptr<const Profiler::Block>> descriptions_;
   std::int64_t arena_bytes_ = 0;
 };

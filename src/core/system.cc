@@ -51,6 +51,14 @@ void* map_pages(std::size_t bytes) {
 
 void unmap_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
 
+void discard_pages(const void* first, std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t head = -reinterpret_cast<std::uintptr_t>(first) % page;
+  if (bytes >= head + page)
+    madvise(static_cast<std::byte*>(const_cast<void*>(first)) + head, (bytes - head) / page * page,
+            MADV_DONTNEED);
+}
+
 int usable_cpus() {
   cpu_set_t allowed;
   int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0

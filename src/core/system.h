@@ -13,6 +13,8 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 /// Fresh memory on huge pages where the system gives them, or null. `bytes` is a multiple of 4096.
 void* map_pages(std::size_t bytes);
 void unmap_pages(void* pages, std::size_t bytes);
+/// Gives back the memory of the pages that lie wholly in a mapped range. They then read as zeros.
+void discard_pages(const void* first, std::size_t bytes);
 
 /// The CPUs that this process may use, after affinity and cgroup quotas.
 int usable_cpus();

@@ -46,6 +46,10 @@ FileContents::FileContents(const fs::path& path) {
   }
 }
 
+void FileContents::discard(std::string_view part) const {
+  system::discard_pages(part.data(), part.size());
+}
+
 FileContents::~FileContents() { system::unmap_pages(data_, mapped_size(size_)); }
 
 void write_atomically(const fs::path& path, FunctionRef<void(const fs::path&)> write) {

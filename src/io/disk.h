@@ -18,6 +18,8 @@ class FileContents {
   ~FileContents();
 
   std::string_view bytes() const { return {data_, size_}; }
+  /// Frees some of `bytes()` that will not be read again.
+  void discard(std::string_view part) const;
 
  private:
   char* data_ = nullptr;

@@ -29,6 +29,17 @@ class Kernel {
     do run(buffers, scratch);
     while (advance());
   }
+
+  /// Some kernels go through their space row by row, in the order of their result's memory.
+  struct Rows {
+    /// 0 if it cannot run some of them alone.
+    std::int64_t count = 0;
+    /// For a batch of products, and otherwise 0.
+    std::int64_t per_matrix = 0;
+  };
+  virtual Rows rows() const { return {}; }
+  /// Runs some rows of one matrix, on the calling thread.
+  virtual void run_rows(Buffers /*buffers*/, std::int64_t /*first*/, std::int64_t /*end*/) const {}
 };
 
 /// Fills memory on one kind of device, and decides nothing about meaning.

@@ -75,11 +75,13 @@ std::size_t index_of(const std::vector<TensorInfo>& infos, const std::string& na
 }  // namespace
 
 struct Model::State {
-  State(std::string_view bytes, std::filesystem::path file, const LoadOptions& options)
+  /// Reads `bytes`, or else `file`.
+  State(std::optional<std::string_view> bytes, std::filesystem::path file,
+        const LoadOptions& options)
       : path(std::move(file)), threads(options.threads) {
     const ThreadLimit limit(threads);
     const Tracer::Pause pause;
-    proto = read_model(bytes, path);
+    proto = bytes ? read_model(*bytes) : read_model_file(path);
     Resolved resolved = resolve(proto);
     if (!resolved.unsupported.empty()) {
       fail<UnsupportedError>("the model needs what Plait does not support: {}",
@@ -171,9 +173,8 @@ std::string to_string(const TensorInfo& info) {
 }
 
 Model::Model(const std::filesystem::path& path, const LoadOptions& options)
-    : state_(io::naming_file(path, [&] {
-        return std::make_shared<const State>(io::FileContents(path).bytes(), path, options);
-      })) {}
+    : state_(io::naming_file(
+          path, [&] { return std::make_shared<const State>(std::nullopt, path, options); })) {}
 
 Model::Model(std::span<const std::byte> bytes, const LoadOptions& options)
     : state_(std::make_shared<const State>(

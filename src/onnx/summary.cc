@@ -35,7 +35,7 @@ std::string dot_of(const GraphProto& graph, const std::vector<TensorInfo>& input
 
 Summary summarize(const std::filesystem::path& path) {
   return io::naming_file(path, [&] {
-    const ModelProto model = read_model(io::FileContents(path).bytes(), path);
+    const ModelProto model = read_model_file(path);
     const Resolved resolved = resolve(model);
     Summary summary;
     summary.inputs = resolved.inputs;

@@ -1,3 +1,4 @@
+#include <cfenv>
 #include <thread>
 
 #include "testing.h"
@@ -29,6 +30,26 @@ TEST(Threads, GradientModesBelongToOneThread) {
   const auto scope = pt::no_grad();
   std::jthread([&] { EXPECT_TRUE((x * 2).is_grad_required()); }).join();
   EXPECT_FALSE((x * 2).is_grad_required());
+}
+
+TEST(Threads, WorkersRoundAsTheirCallerDoes) {
+  pt::set_num_threads(2);
+  const Array ones = pt::ones({4'000'000});
+  for (const int mode : {FE_TONEAREST, FE_UPWARD, FE_TONEAREST}) {
+    std::fesetround(mode);
+    EXPECT_EQ(pt::count_nonzero(ones + 1e-20 > 1).item<int>(), mode == FE_UPWARD ? 4'000'000 : 0);
+  }
+}
+
+TEST(Threads, AnErrorOnAnyThreadReachesTheCaller) {
+  pt::set_num_threads(4);
+  const Array places = pt::zeros({1'000'000}, pt::int64);
+  for (const std::int64_t bad : {0, 400'000, 999'999}) {
+    places[bad] = 3;
+    EXPECT_THROW(pt::take(pt::ones({3}), places), pt::IndexError);
+    places[bad] = 0;
+  }
+  EXPECT_EQ(pt::sum(pt::take(pt::ones({3}), places)).item<int>(), 1'000'000);
 }
 
 TEST(Threads, AForkedChildCanCompute) {

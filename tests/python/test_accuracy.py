@@ -19,8 +19,8 @@ BOUNDS = [
 def inputs(rng, dtype):
     """Every exponent, subnormals included, and many more where the functions bend."""
     bits = np.frombuffer(rng.bytes(100_000 * np.dtype(dtype).itemsize), dtype)
-    near = [rng.uniform(-limit, limit, 50_000) for limit in (1, 5, 110, 750, 7000)]
-    quarter_turns = np.arange(1, 4000) * (np.pi / 2)
+    near = [rng.uniform(-limit, limit, 50_000) for limit in (1, 5, 110, 750, 7000, 1.2e6)]
+    quarter_turns = np.append(np.arange(1, 4000), rng.integers(640_000, size=20_000)) * (np.pi / 2)
     special = [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan]
     return np.concatenate([bits[~np.isnan(bits)], *near, quarter_turns, special], dtype=dtype)
 

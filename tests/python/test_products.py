@@ -9,6 +9,17 @@ from plait import nn
 from plait.onnx import backend
 
 
+def at_any_thread_count(f, *arguments):
+    """The results, which must have the same bits each time."""
+    results = []
+    for threads in 1, 2, 5:
+        pt.set_num_threads(threads)
+        results.append([np.asarray(x) for x in f(*arguments)])
+        for first, last in zip(results[0], results[-1], strict=True):
+            assert_array_equal(last, first)
+    return results[0]
+
+
 def layer(x, weight, padding, groups=1):
     y = nn.conv(x, weight, padding=padding, groups=groups)
     return y, pt.tanh(y) + 1
@@ -33,11 +44,7 @@ def test_3x3_layers_and_their_input_gradients(seed):
     narrow = np.float32(x), np.float32(weight)
     for actual, expected in zip(pt.compile(f)(*narrow), f(x, weight), strict=True):
         assert_allclose(actual, expected, rtol=0, atol=3e-5)
-    results = []
-    for threads in 1, 2, 5:
-        pt.set_num_threads(threads)
-        results.append(np.asarray(f(*narrow)[0]))
-        assert_array_equal(results[-1], results[0])
+    at_any_thread_count(f, *narrow)
 
 
 @pytest.mark.parametrize("value", [np.inf, np.nan, 3e38])
@@ -87,3 +94,98 @@ def test_narrow_weights_are_widened_as_they_are_packed(dtype, columns, rng):
     for _ in range(2):
         assert f(x).tolist() == (x @ weight.T).tolist()
         weight *= 2
+
+
+def weight_gradient(x, upstream, padding):
+    weight = pt.zeros((upstream.shape[1], x.shape[1], 3, 3), dtype=x.dtype)
+    return [pt.grad(lambda w: pt.sum(nn.conv(x, w, padding=padding) * upstream))(weight)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_weight_gradients_of_3x3_layers(seed):
+    rng = np.random.default_rng(seed)
+    batch, (channels, columns), padding = rng.integers(1, 9), rng.integers(16, 90, 2), seed % 4
+    sizes = rng.integers(3, 24, 2)
+    x = rng.normal(size=(batch, channels, *sizes))
+    upstream = rng.normal(size=(batch, columns, *(sizes + 2 * padding - 2)))
+    [expected] = weight_gradient(x, upstream, padding)
+    [actual] = at_any_thread_count(weight_gradient, np.float32(x), np.float32(upstream), padding)
+    assert_allclose(actual, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
+
+
+def test_an_infinite_corner_reaches_only_one_tap_of_a_weight_gradient():
+    x, upstream = np.ones((4, 32, 16, 16), np.float32), np.ones((4, 32, 14, 14), np.float32)
+    x[0, 3, 0, 0] = np.inf
+    expected = np.full((32, 32, 3, 3), 4 * 14 * 14, np.float32)
+    expected[:, 3, 0, 0] = np.inf
+    assert_array_equal(weight_gradient(x, upstream, 0)[0], expected)
+
+
+EPILOGUES = [
+    lambda y, bias, other: y,
+    lambda y, bias, other: y + bias,
+    lambda y, bias, other: nn.relu(other + (bias + y)),
+    lambda y, bias, other: pt.clip(y + bias, -0.5, 0.75),
+    lambda y, bias, other: pt.where(other > 0, y + other, 0),
+    lambda y, bias, other: pt.where(other > 0.5, y, 0),
+    lambda y, bias, other: y + other + bias,
+    lambda y, bias, other: pt.tanh(y) * other,
+]
+
+
+@pytest.mark.parametrize("seed", range(64))
+def test_matrices_of_any_shape_and_layout_with_each_epilogue(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = rng.choice([1, 2, 5, 13, 64, 97, 300]), rng.choice([1, 3, 16, 40, 129, 272])
+    depth, batch = rng.choice([1, 7, 100, 513, 2500]), [(), (), (3,)][rng.integers(3)]
+
+    def matrix(*shape):
+        if rng.integers(2):
+            return pt.asarray(rng.standard_normal((*batch, *shape), np.float32), copy=True)
+        return pt.asarray(rng.standard_normal((*batch, *shape[::-1]), np.float32), copy=True).mT
+
+    a, b, other = matrix(rows, depth) / depth**0.5, matrix(depth, columns), matrix(rows, columns)
+    bias = pt.asarray(rng.standard_normal(columns, np.float32))
+    epilogue = EPILOGUES[seed % len(EPILOGUES)]
+    expected = epilogue(pt.asarray(np.array(a, float) @ np.array(b, float)), bias, other)
+    with_steady_weights = pt.compile(lambda a: epilogue(a @ b, bias, other))
+    with_given_weights = pt.compile(lambda a, b: epilogue(a @ b, bias, other))
+    results = at_any_thread_count(lambda: [with_steady_weights(a), with_given_weights(a, b)])
+    for actual in results:
+        assert_allclose(actual, expected, rtol=0, atol=2e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_images_with_each_epilogue(seed):
+    rng = np.random.default_rng(seed)
+    channels, kernel, groups = 72, [3, 3, 1, 5][seed % 4], [1, 72, 1, 72][seed % 4]
+    x = rng.standard_normal((2, channels, *rng.integers(2, 15, 2)), np.float32)
+    weight = rng.standard_normal((channels, channels // groups, kernel, kernel), np.float32) / 20
+    y = nn.conv(x, weight, padding=kernel // 2, groups=groups)
+    bias, other = pt.asarray(x[0, :, :1, :1]), pt.sin(y * 9)
+    for epilogue in EPILOGUES:
+        f = pt.compile(
+            lambda x, then=epilogue: then(
+                nn.conv(x, weight, padding=kernel // 2, groups=groups), bias, other
+            )
+        )
+        assert_array_equal(f(x), epilogue(y, bias, other))
+
+
+@pytest.mark.parametrize("length", [5, 70, 333])
+@pytest.mark.parametrize("keeps_weights", [False, True])
+def test_attention_by_pieces_of_rows(length, keeps_weights, rng):
+    q, k, v = rng.normal(size=(3, 2, 3, length, 24))
+    mask = rng.random((2, 1, 1, length)) < 0.8
+
+    def attend(q, k, v):
+        weights = nn.softmax(pt.where(mask, q @ k.mT / 5, -1e4))
+        return weights @ v, weights if keeps_weights else q
+
+    def f(*inputs):
+        return *attend(*inputs), *pt.grad(lambda x: pt.sum(attend(*x)[0] ** 2))(inputs)
+
+    for function in attend, f:
+        results = at_any_thread_count(pt.compile(function), q, k, v)
+        for actual, expected in zip(results, function(*map(pt.asarray, (q, k, v))), strict=True):
+            assert_allclose(actual, expected, rtol=0, atol=1e-12)

@@ -61,8 +61,32 @@ TileProgram as_reduction(const Signature& types) {
   program.store(
       program.compute(primitive::Reduce{function_of<scalar::Add>, 0, dtype}, dtype, {products}),
       access(2, result.layout, rank - 1));
+  // The rows go inside the depth if they lie that way.
+  if (std::abs(a.strides[rank - 2]) < std::abs(a.strides[rank - 1])) {
+    std::swap(program.shape[rank - 2], program.shape[rank - 1]);
+    for (TileProgram::Access& each : program.accesses)
+      std::swap(each.strides[rank - 2], each.strides[rank - 1]);
+    program.reduced = axis_bit(rank - 2);
+  }
   return program;
 }
+
+class MatmulKernel final : public Kernel {
+ public:
+  MatmulKernel(Product product, std::optional<TileProgram> epilogue)
+      : runner_(std::move(product), std::move(epilogue)) {}
+
+  void run(Buffers buffers, std::byte* /*scratch*/) const override {
+    runner_.run(buffers[0].data, buffers[1], buffers);
+  }
+  Rows rows() const override { return runner_.rows(); }
+  void run_rows(Buffers buffers, std::int64_t first, std::int64_t end) const override {
+    runner_.run_rows(buffers[0].data, buffers[1], buffers, first, end);
+  }
+
+ private:
+  ProductRunner runner_;
+};
 
 }  // namespace
 
@@ -91,9 +115,7 @@ KernelPointer make_kernel(const primitive::Matmul&, Signature& types) {
     product.b_depth.shape[0] /= 2;
     product.b_depth.strides[0] *= 2;
   }
-  return kernel_of(
-      [runner = ProductRunner(std::move(product), std::move(types.epilogue))](
-          Buffers buffers, std::byte*) { runner.run(buffers[0].data, buffers[1], buffers); });
+  return std::make_unique<MatmulKernel>(std::move(product), std::move(types.epilogue));
 }
 
 }  // namespace plait::cpu_backend

@@ -1,5 +1,6 @@
 #include "backend/cpu/product.h"
 
+#include "backend/cpu/partial_sums.h"
 #include "backend/cpu/thread_scratch.h"
 #include "core/arithmetic.h"
 #include "core/parallel.h"
@@ -253,25 +254,57 @@ void ProductRunner::add_parts(const Call& call) const {
   const std::int64_t columns = product_.columns * (product_.is_side_by_side ? batches_ : 1);
   const std::int64_t size = batches_ * rows_ * product_.columns;
   const TileKernel* const program = epilogue_->program();
-  const TileLoop add = reduce_loop(function_of<scalar::Add>, product_.dtype, false);
   const std::int64_t cycles = size / loops_.lanes * (parts_ + epilogue_->cost());
   parallel_for(size / columns, 2 * cycles, [&](std::int64_t begin, std::int64_t end) {
     const std::int64_t offset = begin * columns * item_;
     const Patch parts{call.parts + offset, size * item_, item_};
     const Patch sums{(program ? call.parts : epilogue_->results(call.buffers)) + offset,
                      columns * item_, item_};
-    add(sums, parts, parts, parts, parts_, (end - begin) * columns);
+    add_in_order(product_.dtype, sums.data, parts, parts_, (end - begin) * columns);
     if (program) program->run_epilogue(call.buffers, sums, {begin, end - begin, 0, columns});
   });
 }
 
+/// Packing pays where it is kept, or where several tiles of rows use it, and its rows are far
+/// apart.
+bool ProductRunner::reads_b_in_place(bool is_kept) const {
+  return b_.is_readable() && (product_.b_depth.strides[0] * item_ <= max_compact_stride_bytes ||
+                              (!is_kept && rows_ <= loops_.tile_rows));
+}
+
+void ProductRunner::find_rows(std::int64_t first, std::int64_t end, std::int64_t* offsets) const {
+  each_stretch(product_.a_rows, first, end,
+               [&](std::int64_t, std::int64_t offset, std::int64_t count) {
+                 for (std::int64_t i = 0; i < count; ++i)
+                   *offsets++ = offset + i * product_.a_rows.strides.back();
+               });
+}
+
+Kernel::Rows ProductRunner::rows() const {
+  return parts_ > 1 ? Kernel::Rows() : Kernel::Rows{batches_ * rows_, rows_};
+}
+
+void ProductRunner::run_rows(const std::byte* a, const Buffer& b, Buffers buffers,
+                             std::int64_t first, std::int64_t end) const {
+  const Call call{a, b.data, buffers, reads_b_in_place(false), nullptr, nullptr};
+  const std::int64_t batch = first / rows_;
+  const std::int64_t blocks = divide_up(end - first, packs_a_ ? max_packed_rows : max_block_rows);
+  std::array<std::int64_t, max_block_rows> row_offsets;
+  for (std::int64_t block = 0; block < blocks; ++block) {
+    const std::int64_t row = first % rows_ + (end - first) * block / blocks;
+    const std::int64_t end_row = first % rows_ + (end - first) * (block + 1) / blocks;
+    find_rows(row, end_row, row_offsets.data());
+    for (std::int64_t panel = 0; panel < b_.count(); panel += span_panels_) {
+      run_task(call, {batch, 0, row, end_row - row, panel,
+                      std::min(panel + span_panels_, b_.count()), row_offsets.data()});
+    }
+  }
+}
+
 void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) const {
-  // Packing pays where it is kept, or where several tiles of rows use it and memory is spread out.
   const bool is_one_each = !product_.b_batch.is_broadcast();
   const bool is_kept = b.steady && is_one_each;
-  const bool in_place =
-      b_.is_readable() && (product_.b_depth.strides[0] * item_ <= max_compact_stride_bytes ||
-                           (!is_kept && rows_ <= loops_.tile_rows));
+  const bool in_place = reads_b_in_place(is_kept);
   const bool is_shared = is_one_each && batches_ * parts_ == 1 &&
                          rows_ > (packs_a_ ? max_packed_rows : max_block_rows);
   const auto packed = !in_place && (is_kept || is_shared) ? b_.pack_all(b) : nullptr;
@@ -288,14 +321,8 @@ void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) co
                    const Dims& index = position.index();
                    const std::int64_t first_row = rows_ * index[2] / cuts.blocks;
                    const std::int64_t end_row = rows_ * (index[2] + 1) / cuts.blocks;
-                   if (i == begin || (index[3] == 0 && cuts.blocks > 1)) {
-                     each_stretch(product_.a_rows, first_row, end_row,
-                                  [&](std::int64_t row, std::int64_t offset, std::int64_t count) {
-                                    for (std::int64_t j = 0; j < count; ++j)
-                                      row_offsets[row - first_row + j] =
-                                          offset + j * product_.a_rows.strides.back();
-                                  });
-                   }
+                   if (i == begin || (index[3] == 0 && cuts.blocks > 1))
+                     find_rows(first_row, end_row, row_offsets.data());
                    run_task(call, {index[0], index[1], first_row, end_row - first_row,
                                    b_.count() * index[3] / cuts.spans,
                                    b_.count() * (index[3] + 1) / cuts.spans, row_offsets.data()});

@@ -15,6 +15,10 @@ class ProductRunner {
   ProductRunner(Product product, std::optional<TileProgram> epilogue);
 
   void run(const std::byte* a, const Buffer& b, Buffers buffers) const;
+  /// As for a `Kernel`. The results must not be side by side.
+  Kernel::Rows rows() const;
+  void run_rows(const std::byte* a, const Buffer& b, Buffers buffers, std::int64_t first,
+                std::int64_t end) const;
 
  private:
   /// Part of the depth: whole runs of `a`'s innermost depth axis, or a piece of one run.
@@ -32,6 +36,8 @@ class ProductRunner {
   struct Task;
 
   void cut_depth();
+  bool reads_b_in_place(bool is_kept) const;
+  void find_rows(std::int64_t first, std::int64_t end, std::int64_t* offsets) const;
   Cuts choose_cuts(bool is_b_ready) const;
   void run_task(const Call& call, const Task& task) const;
   void multiply_block(const Call& call, const Task& task, const DepthBlock* block,

@@ -132,7 +132,7 @@ bool is_staged(const TileProgram& program) {
   return false;
 }
 
-void arrange_axes(TileProgram& program, bool is_epilogue) {
+bool arrange_axes(TileProgram& program, bool is_epilogue) {
   const int rank = static_cast<int>(program.shape.size());
   Dims axes = merge_axes(program, is_epilogue ? rank - 1 : rank);
   if (is_epilogue) {
@@ -147,6 +147,7 @@ void arrange_axes(TileProgram& program, bool is_epilogue) {
     axes.push_back(lane_axis);
   }
   select_axes(program, axes);
+  return std::is_sorted(axes.begin(), std::remove(axes.begin(), axes.end(), unit_axis));
 }
 
 }  // namespace plait::cpu_backend

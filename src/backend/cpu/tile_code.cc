@@ -30,9 +30,13 @@ class Lowering {
         code_(code),
         lane_axis_(std::ssize(program.shape) - 1),
         slot_of_(program.code.size(), -1),
-        uses_(program.code.size()) {
-    for (const Instruction& instruction : program.code) {
-      for (const Register operand : instruction.operands) ++uses_[operand];
+        uses_(program.code.size()),
+        user_(program.code.size()) {
+    for (Register i = 0; i < std::ssize(program.code); ++i) {
+      for (const Register operand : program.code[i].operands) {
+        ++uses_[operand];
+        user_[operand] = i;
+      }
     }
     for (std::int64_t axis = 0; axis <= lane_axis_; ++axis)
       long_axes_ |= program.shape[axis] > 1 ? axis_bit(axis) : 0;
@@ -42,7 +46,8 @@ class Lowering {
     // Cheap arithmetic that has one user waits for it, as the two may become one step.
     for (Register i = 0; i < std::ssize(program_.code); ++i) {
       const Instruction& instruction = program_.code[i];
-      const bool waits = instruction.kind == InstructionKind::constant || is_lone_arithmetic(i) ||
+      const bool waits = instruction.kind == InstructionKind::constant ||
+                         (is_lone_arithmetic(i) && !ends_pair(i)) ||
                          is_lone(i, function_of<scalar::Square>);
       if (instruction.kind != InstructionKind::store && !waits) slot(i);
     }
@@ -66,6 +71,18 @@ class Lowering {
   bool is_lone_arithmetic(Register i) const {
     return is_lone_product(i) || is_lone(i, function_of<scalar::Add>) ||
            is_lone(i, function_of<scalar::Subtract>);
+  }
+
+  /// Whether a register is one step with an operand that has waited for it. A product rather waits
+  /// for a sum.
+  bool ends_pair(Register i) const {
+    return !(is_lone_product(i) &&
+             program_.code[user_[i]].function ==
+                 function_of<scalar::Add>)&&std::ranges::any_of(program_.code[i].operands,
+                                                                [&](Register operand) {
+                                                                  return is_lone_arithmetic(
+                                                                      operand);
+                                                                });
   }
 
   bool is_multiply_add(const Instruction& instruction) const {
@@ -375,6 +392,7 @@ class Lowering {
   AxisMask long_axes_ = 0;
   SmallVector<int, 32> slot_of_;
   SmallVector<int, 32> uses_;
+  SmallVector<Register, 32> user_;
   SmallVector<int, 4> folds_;
 };
 

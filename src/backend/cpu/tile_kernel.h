@@ -22,6 +22,9 @@ class TileKernel final : public Kernel {
   void run(Buffers buffers, std::byte* scratch) const override;
   void repeat(Buffers buffers, std::byte* scratch, FunctionRef<bool()> advance) const override;
 
+  Rows rows() const override;
+  void run_rows(Buffers buffers, std::int64_t first, std::int64_t end) const override;
+
   /// A rectangle of a product's result, taken as one matrix.
   struct Region {
     std::int64_t first_row;
@@ -39,6 +42,9 @@ class TileKernel final : public Kernel {
   std::int64_t cost() const { return code_.cost; }
 
  private:
+  /// Less than this is in the L2 cache, which needs no help.
+  static constexpr std::int64_t min_fetched_bytes = 1 << 20;
+
   class Run;
   /// A memory slot. Its strides are in bytes, for each axis of the space.
   struct Address {
@@ -64,6 +70,8 @@ class TileKernel final : public Kernel {
   void plan_lookahead();
   void run_tiles(Buffers buffers, std::byte* scratch, std::int64_t begin, std::int64_t end) const;
 
+  /// Whether the last axis, and that alone, is reduced, and the others are in their own order.
+  bool has_rows_;
   Shape shape_;
   TileCode code_;
   std::int64_t tile_rows_ = 1;
@@ -88,7 +96,7 @@ class TileKernel final : public Kernel {
   /// The slots in memory that are fetched a tile ahead, each with the bytes to that tile, and each
   /// step's pace at fetching.
   SmallVector<std::pair<int, std::int64_t>, 4> fetched_slots_;
-  std::vector<std::int64_t> paces_;
+  std::vector<Lookahead::Pace> paces_;
 
   std::vector<Finisher> finishers_;
   std::int64_t partial_bytes_ = 0;

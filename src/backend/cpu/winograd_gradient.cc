@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/cpu/partial_sums.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/parallel.h"
@@ -118,10 +119,9 @@ bool WinogradGradient::run(std::byte* input, std::byte* output, std::byte* resul
                parts + part * size);
     }
   });
-  const TileLoop add = reduce_loop(function_of<scalar::Add>, float32, false);
   parallel_for(parts_ > 1 ? size : 0, parts_ * size / 4, [&](std::int64_t begin, std::int64_t end) {
     const Patch in{scratch + begin * item, size * item, item};
-    add({result + begin * item, 0, item}, in, in, in, parts_, end - begin);
+    add_in_order(float32, result + begin * item, in, parts_, end - begin);
   });
   return true;
 }

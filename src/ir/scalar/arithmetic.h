@@ -235,7 +235,7 @@ struct Clip : Function<3, Kind::ordered, 3> {
   static constexpr auto name = "clip";
   static constexpr auto home = Home::internal;
   [[gnu::always_inline]] static auto value(auto m, auto x, auto low, auto high) {
-    return Minimum::value(m, Maximum::value(m, x, low), high);
+    return m.where(m.isnan(low) | m.isnan(high), low + high, x.at_least(low).at_most(high));
   }
   static auto derivative(auto /*m*/, auto x, auto low, auto high, auto y) {
     return std::tuple{y == x, (x < low) & (low < high), (y == high) & !(y == x)};

@@ -88,8 +88,9 @@ struct ModelProto {
 /// Subgraphs and functions may be nested this deep.
 inline constexpr int max_nesting = 64;
 
-/// `path` is where external data is looked for. It is empty if the bytes are not from a file.
-ModelProto read_model(std::string_view bytes, const std::filesystem::path& path);
+ModelProto read_model(std::string_view bytes);
+/// Only this can find external data.
+ModelProto read_model_file(const std::filesystem::path& path);
 
 /// Atomic. If the tensors would take the file past protobuf's limit of 2 GB, they go to a second
 /// file, whose name adds ".data".

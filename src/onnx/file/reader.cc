@@ -73,7 +73,7 @@ ValueInfoProto read_value_info(Reader reader) {
 
 class ModelReader {
  public:
-  explicit ModelReader(const std::filesystem::path& path) : tensors_(path) {}
+  explicit ModelReader(TensorReader tensors) : tensors_(std::move(tensors)) {}
 
   ModelProto read(Reader reader) && {
     std::optional<Reader> graph;
@@ -212,14 +212,12 @@ class ModelReader {
   int depth_ = 0;
 };
 
-}  // namespace
-
-ModelProto read_model(std::string_view bytes, const std::filesystem::path& path) {
+ModelProto read_checked(std::string_view bytes, TensorReader tensors) {
   if (bytes.starts_with("version https://git-lfs")) {
     fail<FormatError>("this is a Git LFS pointer, not the model. Run `git lfs pull` to fetch that");
   }
   try {
-    return ModelReader(path).read(Reader(bytes.data(), bytes.size()));
+    return ModelReader(std::move(tensors)).read(Reader(bytes.data(), bytes.size()));
   } catch (const protozero::end_of_buffer_exception&) {
     fail<FormatError>(
         "the file is cut off, or is not an ONNX model: its {} bytes end inside a field",
@@ -227,6 +225,15 @@ ModelProto read_model(std::string_view bytes, const std::filesystem::path& path)
   } catch (const protozero::exception&) {
     fail<FormatError>("the file is damaged, or is not an ONNX model");
   }
+}
+
+}  // namespace
+
+ModelProto read_model(std::string_view bytes) { return read_checked(bytes, {{}, nullptr}); }
+
+ModelProto read_model_file(const std::filesystem::path& path) {
+  const io::FileContents file(path);
+  return read_checked(file.bytes(), {path, &file});
 }
 
 }  // namespace plait::onnx

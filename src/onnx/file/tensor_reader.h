@@ -20,7 +20,9 @@ class TensorReader {
     Array value;
   };
 
-  explicit TensorReader(std::filesystem::path model) : model_(std::move(model)) {}
+  /// If there is a `file`, it holds the messages, and loses their raw data as that is read.
+  TensorReader(std::filesystem::path model, const io::FileContents* file)
+      : model_(std::move(model)), file_(file) {}
   Tensor read(Reader reader);
 
  private:
@@ -28,6 +30,7 @@ class TensorReader {
                                   std::int64_t needed);
 
   std::filesystem::path model_;
+  const io::FileContents* file_;
   std::map<std::string, io::FileContents> files_;
 };
 

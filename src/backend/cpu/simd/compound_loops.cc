@@ -16,6 +16,7 @@ namespace {
 template <class Inner, class Outer, bool IsSecond = false>
 struct Pair {
   static constexpr int arity = Outer::arity + 1;
+  static constexpr int cost = Outer::cost;
   [[gnu::always_inline]] static auto value(auto m, auto a, auto b, auto... c) {
     const auto inner = Inner::value(m, a, b);
     return IsSecond ? Outer::value(m, c..., inner) : Outer::value(m, inner, c...);
@@ -24,6 +25,7 @@ struct Pair {
 
 struct Clamp {
   static constexpr int arity = 3;
+  static constexpr int cost = 1;
   [[gnu::always_inline]] static auto value(auto /*m*/, auto x, auto low, auto high) {
     return x.at_least(low).at_most(high);
   }

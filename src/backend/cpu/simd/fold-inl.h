@@ -99,6 +99,11 @@ struct Fold {
         vectors(count / V::count, [&] { return G::value(Math<T>(), inputs.next()...); });
     const std::int64_t rest = count % V::count;
     if (rest == 0) return total;
+    if (count > V::count) {  // A whole vector that overlaps the one before is quicker to load.
+      const V last =
+          G::value(Math<T>(), V::load(inputs.at - inputs.step / V::count * (V::count - rest))...);
+      return combine(total, Math<T>::where(V::first(V::count - rest), identity(), last));
+    }
     const V last = G::value(Math<T>(), inputs.next(rest)...);
     return combine(total, Math<T>::where(V::first(rest), last, identity()));
   }
@@ -162,7 +167,8 @@ struct Fold {
                             inputs.column_stride}...);
       }
     }
-    for (std::int64_t column = grouped; column < columns; column += V::count) {
+    for (std::int64_t next = grouped; next < columns; next += V::count) {
+      const std::int64_t column = std::max<std::int64_t>(std::min(next, columns - V::count), 0);
       const auto fold = [&](auto count, auto... cursors) {
         vectors(rows, [&] {
           return G::value(Math<T>(), cursors.next(count)...);

@@ -20,17 +20,24 @@ struct Lookahead {
   static constexpr int max_streams = 12;
   static constexpr std::int64_t unit = 512;
 
+  struct Pace {
+    /// The bytes of each stream to fetch for every `unit` bytes of results.
+    std::int64_t bytes;
+    /// The bytes of results from one fetch to the next.
+    std::int64_t interval;
+  };
+
   /// Fetches as much as is due for so many bytes of results.
   void fetch(std::int64_t written) {
-    for (due += pace * written / unit; fetched < due; fetched += 64) {
+    for (due += pace.bytes * written / unit; fetched < due; fetched += 64) {
       for (int i = 0; i < count; ++i) __builtin_prefetch(streams[i] + fetched, 0, 2);
     }
   }
 
   std::array<const std::byte*, max_streams> streams;
   int count = 0;
-  /// The bytes of each stream to fetch for every `unit` bytes that the next loop writes.
-  std::int64_t pace = 0;
+  /// The next loop's.
+  Pace pace{};
   std::int64_t due = 0;
   std::int64_t fetched = 0;
 };

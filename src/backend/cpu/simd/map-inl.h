@@ -40,37 +40,80 @@ HWY_NOINLINE HWY_FLATTEN void map_vectors(const Patch& out, const Patch& a, cons
 template <class T>
 using GroupLoop = void (*)(const Cursor<T>* cursors, std::int64_t groups, Lookahead* lookahead);
 
-template <class F, class T, class Out>
+/// One input of a loop over groups. If it `IsFixed`, every block is the same, and is kept in
+/// registers: cheap arithmetic is bound by its loads and stores.
+template <class T, bool IsFixed>
+class GroupInput {
+ public:
+  explicit GroupInput(const Cursor<T>& cursor) : cursor_(cursor) {
+#pragma GCC unroll 4
+    for (int i = 0; IsFixed && i < wide; ++i)
+      block_[i] = Lanes<T>::load(cursor.at + i * sizeof(Lanes<T>));
+  }
+  Lanes<T> operator[](int i) const {
+    if (IsFixed) return block_[i % wide];
+    return Lanes<T>::load(cursor_.at + i / wide * cursor_.step + i % wide * sizeof(Lanes<T>));
+  }
+  void advance() { cursor_.at += Group<T>::deep * cursor_.step; }
+
+ private:
+  static constexpr int wide = Group<T>::wide;
+  Cursor<T> cursor_;
+  Lanes<T> block_[wide];
+};
+
+/// `Fixed` has a bit for each input that does not step.
+template <class F, class T, class Out, unsigned Fixed = 0>
 HWY_NOINLINE HWY_FLATTEN void map_groups(const Cursor<T>* cursors, std::int64_t groups,
                                          Lookahead* lookahead) {
-  using V = Lanes<T>;
   using G = Group<T>;
-  const auto map = [&](Cursor<T> target, auto... inputs) {
-    while (groups > 0) {
-      std::int64_t left =
-          lookahead ? std::min(groups, divide_up(Lookahead::unit, G::bytes)) : groups;
-      if (lookahead) lookahead->fetch(left * G::bytes);
-      for (groups -= left; left > 0; --left) {
-        Result<T, Out> results[G::deep * G::wide];
+  const auto map = [&](std::int64_t count, Cursor<T> target, auto... inputs) {
+    for (; count > 0; --count) {
+      Result<T, Out> results[G::deep * G::wide];
 #pragma GCC unroll 4
-        for (int i = 0; i < G::deep * G::wide; ++i) {
-          results[i] =
-              Result<T, Out>(F::value(Math<T>(), V::load(inputs.at + i / G::wide * inputs.step +
-                                                         i % G::wide * sizeof(V))...));
-        }
+      for (int i = 0; i < G::deep * G::wide; ++i)
+        results[i] = Result<T, Out>(F::value(Math<T>(), inputs[i]...));
 #pragma GCC unroll 4
-        for (int i = 0; i < G::deep * G::wide; ++i) {
-          results[i].store(reinterpret_cast<Out*>(target.at + i / G::wide * target.step) +
-                           i % G::wide * V::count);
-        }
-        target.at += G::deep * target.step;
-        ((inputs.at += G::deep * inputs.step), ...);
+      for (int i = 0; i < G::deep * G::wide; ++i) {
+        results[i].store(reinterpret_cast<Out*>(target.at + i / G::wide * target.step) +
+                         i % G::wide * Lanes<T>::count);
       }
+      target.at += G::deep * target.step;
+      (inputs.advance(), ...);
     }
   };
-  if constexpr (F::arity == 1) map(cursors[0], cursors[1]);
-  if constexpr (F::arity == 2) map(cursors[0], cursors[1], cursors[2]);
-  if constexpr (F::arity == 3) map(cursors[0], cursors[1], cursors[2], cursors[3]);
+  for (std::int64_t done = 0; done < groups;) {
+    const std::int64_t count =
+        lookahead ? std::min(groups - done, lookahead->pace.interval / G::bytes) : groups;
+    if (lookahead) lookahead->fetch(count * G::bytes);
+    const auto at = [&](int i) {
+      return Cursor<T>{cursors[i].at + done * G::deep * cursors[i].step, cursors[i].step};
+    };
+    using A = GroupInput<T, (Fixed & 1) != 0>;
+    using B = GroupInput<T, (Fixed & 2) != 0>;
+    using C = GroupInput<T, (Fixed & 4) != 0>;
+    if constexpr (F::arity == 1) map(count, at(0), A(at(1)));
+    if constexpr (F::arity == 2) map(count, at(0), A(at(1)), B(at(2)));
+    if constexpr (F::arity == 3) map(count, at(0), A(at(1)), B(at(2)), C(at(3)));
+    done += count;
+  }
+}
+
+/// The usual patterns of fixed inputs have loops of their own.
+template <class F, class T, class Out>
+void map_any_groups(const Cursor<T>* cursors, std::int64_t groups, Lookahead* lookahead) {
+  if constexpr (std::is_same_v<Out, float> && F::arity > 1 && F::cost <= 1) {
+    if constexpr (F::arity == 3) {
+      if (cursors[3].step == 0) {
+        if (cursors[1].step == 0) return map_groups<F, T, Out, 5>(cursors, groups, lookahead);
+        if (cursors[2].step == 0) return map_groups<F, T, Out, 6>(cursors, groups, lookahead);
+        return map_groups<F, T, Out, 4>(cursors, groups, lookahead);
+      }
+    }
+    if (cursors[1].step == 0) return map_groups<F, T, Out, 1>(cursors, groups, lookahead);
+    if (cursors[2].step == 0) return map_groups<F, T, Out, 2>(cursors, groups, lookahead);
+  }
+  map_groups<F, T, Out>(cursors, groups, lookahead);
 }
 
 /// Gives what it can of a patch to `groups`, which may be null, and the rest to `vectors`.
@@ -89,12 +132,11 @@ HWY_NOINLINE void cover(const Patch& out, const Patch& a, const Patch& b, const 
   for (int i = 0; i <= Arity; ++i)
     runs_on = runs_on && patches[i]->row_stride == columns * stride(i);
   if (runs_on) columns *= std::exchange(rows, 1);
-  if (!groups) return vectors(out, a, b, c, rows, columns);
 
   // A narrow patch is taken down its rows, where the inner loop is the longer.
   const bool goes_down = columns <= 4 * splat_width && rows >= 4;
   const std::int64_t blocks = columns / G::block_columns;
-  const std::int64_t count = (goes_down ? rows : blocks) / G::deep;
+  const std::int64_t count = groups ? (goes_down ? rows : blocks) / G::deep : 0;
   for (std::int64_t line = 0; count > 0 && line < (goes_down ? blocks : rows); ++line) {
     Cursor<T> cursors[Arity + 1];
 #pragma GCC unroll 4
@@ -107,19 +149,26 @@ HWY_NOINLINE void cover(const Patch& out, const Patch& a, const Patch& b, const 
     groups(cursors, count, out.lookahead);
   }
 
-  const auto finish = [&](std::int64_t row, std::int64_t end_row, std::int64_t column) {
-    if (row == end_row || column == columns) return;
+  const auto run = [&](std::int64_t row, std::int64_t end_row, std::int64_t column,
+                       std::int64_t end_column) {
+    if (row == end_row || column == end_column) return;
     Patch rest[4];
 #pragma GCC unroll 4
     for (int i = 0; i <= Arity; ++i) {
       rest[i] = {patches[i]->data + row * patches[i]->row_stride + column * stride(i),
                  patches[i]->row_stride, stride(i)};
     }
-    vectors(rest[0], rest[1], rest[2], rest[3], end_row - row, columns - column);
+    vectors(rest[0], rest[1], rest[2], rest[3], end_row - row, end_column - column);
   };
+  // Part of a vector is slow to load and store, so the last one overlaps, unless the work is in
+  // place.
+  bool overlaps = columns > Lanes<T>::count && columns % Lanes<T>::count != 0;
+  for (int i = 1; i <= Arity; ++i) overlaps = overlaps && patches[i]->data != out.data;
+  const std::int64_t end = overlaps ? columns - columns % Lanes<T>::count : columns;
   const std::int64_t rows_done = goes_down ? count * G::deep : rows;
-  finish(0, rows_done, (goes_down ? blocks : count * G::deep) * G::block_columns);
-  finish(rows_done, rows, 0);
+  run(0, rows_done, (goes_down ? blocks : count * G::deep) * G::block_columns, end);
+  run(rows_done, rows, 0, end);
+  if (overlaps) run(0, rows, columns - Lanes<T>::count, columns);
 }
 
 /// Grouping is for the functions that matter most, as it takes several times the code.
@@ -130,7 +179,7 @@ void map_patch(const Patch& out, const Patch& a, const Patch& b, const Patch& c,
     return map_vectors<F, T, Out>(out, a, b, c, rows, columns);
   GroupLoop<T> groups = nullptr;
   if constexpr (IsGrouped && Lanes<T>::count > 1) {
-    groups = map_groups<F, T, Out>;
+    groups = map_any_groups<F, T, Out>;
     constexpr std::int64_t block = Group<T>::block_columns;
     constexpr auto group = static_cast<std::uint64_t>(Group<T>::deep * block);
     if (rows == 1 && columns % group == 0) {

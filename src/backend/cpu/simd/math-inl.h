@@ -250,35 +250,32 @@ class Math {
     return sum;
   }
 
-  /// sin(x + quarters * pi / 2). `exact` serves float64, and the lanes where x is too large for the
-  /// 12-bit pieces of pi / 2 to give exact products.
+  /// sin(x + quarters * pi / 2). `exact` serves the lanes where x is too large for the short pieces
+  /// of pi / 2 to give exact products.
   template <class F>
   static V sine(V x, int quarters, F exact) {
-    if constexpr (is_single) {
-      const V shifted = multiply_add(x, 2 * std::numbers::inv_pi, rounder);
-      V r = x;
-      for (const double piece : {0x1.922p0, -0x1.2aep-18, -0x1.deap-31, 0x1.184698p-44}) {
-        r = multiply_add(shifted - rounder, -piece, r);
-      }
-      constexpr auto odd_terms = taylor_terms<4>(3, 2, -1);
-      constexpr auto even_terms = taylor_terms<5>(2, 2, -1);
-      const V square = r * r;
-      const V sin_r = multiply_add(-(square * r), polynomial(square, odd_terms), r);
-      const V cos_r = multiply_add(-square, polynomial(square, even_terms), 1);
+    constexpr auto pieces =
+        is_single
+            ? std::array{0x1.922p0, -0x1.2aep-18, -0x1.deap-31, 0x1.184698p-44}
+            : std::array{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
+    const V shifted = multiply_add(x, 2 * std::numbers::inv_pi, rounder);
+    V r = x;
+#pragma GCC unroll 4
+    for (const double piece : pieces) r = multiply_add(shifted - rounder, -piece, r);
+    constexpr auto odd_terms = taylor_terms<(is_single ? 4 : 8)>(3, 2, -1);
+    constexpr auto even_terms = taylor_terms<(is_single ? 5 : 8)>(2, 2, -1);
+    const V square = r * r;
+    const V sin_r = multiply_add(-(square * r), polynomial(square, odd_terms), r);
+    const V cos_r = multiply_add(-square, polynomial(square, even_terms), 1);
 
-      const auto quadrant = bits_of(shifted + quarters);
-      const auto has_bit = [&](int bit) {
-        return Mask<T>{
-            hn::RebindMask(typename V::Tag(), hn::TestBit(quadrant, hn::Set(IntegerTag(), bit)))};
-      };
-      const V magnitude = where(has_bit(1), cos_r, sin_r);
-      const V result = where(has_bit(2), -magnitude, magnitude);
-      const Mask<T> is_large = abs(x) > 6000;
-      if (hn::AllFalse(typename V::Tag(), is_large.raw)) return result;
-      return where(is_large, each(exact, x), result);
-    } else {
-      return each(exact, x);
-    }
+    const auto quadrant = bits_of(shifted + quarters);
+    const Mask<T> is_odd{
+        hn::RebindMask(typename V::Tag(), hn::TestBit(quadrant, hn::Set(IntegerTag(), 1)))};
+    const V result =
+        where(is_odd, cos_r, sin_r) ^ (from_bits(hn::ShiftLeft<width - 2>(quadrant)) & -0.0);
+    const Mask<T> is_large = abs(x) > (is_single ? 6e3 : 1e6);
+    if (hn::AllFalse(typename V::Tag(), is_large.raw)) return result;
+    return where(is_large, each(exact, x), result);
   }
 };
 
