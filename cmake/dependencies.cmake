@@ -27,7 +27,7 @@ function(plait_find_library name header library apt brew conda)
 endfunction()
 
 plait_find_package(hwy libhwy-dev highway libhwy)
-find_package(Threads REQUIRED)
+plait_find_package(TBB libtbb-dev tbb tbb-devel)
 plait_find_package(fmt libfmt-dev fmt fmt)
 plait_find_package(nlohmann_json nlohmann-json3-dev nlohmann-json nlohmann_json)
 plait_find_library(Random123 Random123/philox.h "" librandom123-dev random123 random123)

@@ -7,7 +7,7 @@ target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(plait PRIVATE hwy::hwy hwy::hwy_contrib Threads::Threads fmt::fmt
+target_link_libraries(plait PRIVATE hwy::hwy hwy::hwy_contrib TBB::tbb fmt::fmt
   nlohmann_json::nlohmann_json plait::Random123 plait::protozero plait::libzip)
 target_compile_definitions(plait PRIVATE PLAIT_BUILDING PLAIT_VERSION="${PROJECT_VERSION}")
 # Integers wrap, and a multiply-add is fused only where the source asks for one.
@@ -16,8 +16,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Calls within the library are direct.
   target_compile_options(plait PRIVATE -fno-semantic-interposition -fno-plt)
   target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
-  # Worker threads outlive a dlclose.
-  target_link_options(plait PRIVATE LINKER:-z,nodelete)
 endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)

@@ -8,8 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cfenv>
-#include <cstring>
 #include <fstream>
 #include <system_error>
 
@@ -85,21 +83,6 @@ std::int64_t last_cache_bytes() {
     return size;
   }();
   return kibibytes << 10;
-}
-
-FloatMode FloatMode::current() {
-  femode_t mode{};
-  fegetmode(&mode);
-  FloatMode found;
-  static_assert(sizeof mode <= sizeof found.bits);
-  std::memcpy(&found.bits, &mode, sizeof mode);
-  return found;
-}
-
-void FloatMode::adopt() const {
-  femode_t mode;
-  std::memcpy(&mode, &bits, sizeof mode);
-  if (bits != current().bits) fesetmode(&mode);
 }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {

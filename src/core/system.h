@@ -22,24 +22,6 @@ int usable_cpus();
 /// The size of the largest cache.
 std::int64_t last_cache_bytes();
 
-/// Tells the CPU that this thread is spinning.
-inline void pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
-/// How a thread rounds, and whether it flushes subnormals to zero.
-struct FloatMode {
-  static FloatMode current();
-  /// Makes it the calling thread's.
-  void adopt() const;
-
-  std::uint64_t bits = 0;
-};
-
 /// Registers handlers that run around each `fork`. Any may be null.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
