@@ -5,6 +5,8 @@ from pathlib import Path
 from matplotlib import pyplot
 from report import GROUPS, Row, group_ratio
 
+TICKS = [2.0**power for power in range(-2, 7)]
+
 
 def draw(groups: dict[str, list[Row]], path: Path) -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "plait", "font.size": 9})
@@ -24,8 +26,8 @@ def draw(groups: dict[str, list[Row]], path: Path) -> None:
         panel.bar_label(bars, [f"{row.ratio:.2f}" for row in rows], padding=3)
         panel.set_title(f"{group}. {GROUPS[group]}: {group_ratio(rows):.2f}", loc="left")
         panel.axvline(2, color="grey", linestyle=":")
-        panel.set(xscale="log", xlim=(0.4, 100), ylim=(len(rows) - 0.4, -0.6))
-        panel.set_xticks([0.5, 1, 2, 4, 8, 16, 32, 64], "0.5 1 2 4 8 16 32 64".split())
+        panel.set(xscale="log", xlim=(0.2, 100), ylim=(len(rows) - 0.4, -0.6))
+        panel.set_xticks(TICKS, [f"{tick:g}" for tick in TICKS])
         panel.minorticks_off()
     axes[-1, 0].set_xlabel("The fastest peer's time over Plait's")
     figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -152,7 +152,7 @@ def main() -> None:
         case
         for case in CASES.values()
         if re.search(options.cases, case.name)
-        and (case.group in options.groups or "E" in options.groups and case.group in "ABC")
+        and (case.group in options.groups or ("E" in options.groups and case.group in "ABC"))
         and any(re.search(options.peers, peer) for peer in case.peers)
     ]
     for case in cases:

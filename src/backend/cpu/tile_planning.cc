@@ -17,13 +17,14 @@ using Place = TileCode::Slot::Place;
 constexpr std::int64_t tile_budget_bytes = 24 << 10;
 /// With one step nothing is read twice, and a tile need only be small enough to share out.
 constexpr std::int64_t streaming_tile_size = 16 << 10;
-constexpr std::int64_t max_folded_rows = 64;
+constexpr std::int64_t streaming_folded_rows = 64;
+constexpr std::int64_t max_folded_rows = 256;
+constexpr std::int64_t transposed_tile_rows = 256;
 
 /// A program that computes less than this has no time to fetch in. Its tiles are small instead, so
 /// that the CPU looks ahead into the next.
 constexpr int min_fetching_cost = 4;
 constexpr std::int64_t light_tile_size = 256;
-constexpr std::int64_t transposed_tile_rows = 256;
 
 int fetching_cost(const TileCode& code) {
   int cost = 0;
@@ -67,22 +68,21 @@ void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_w
   const auto varies = [](const TileCode::Step& step) { return step.axes != 0; };
   const bool is_streaming = (temporaries == 0 && std::ranges::count_if(code_.steps, varies) <= 2) ||
                             (is_transposed && code_.streams);
+  const bool is_light = !is_transposed && epilogue_width == 0 && program.reduced == 0 &&
+                        fetching_cost(code_) < min_fetching_cost &&
+                        checked_size(shape_) * widest_item(code_) >= min_fetched_bytes;
   const std::int64_t operands = is_transposed && folds_rows ? 1 : 2;
-  std::int64_t size =
-      is_streaming ? streaming_tile_size
-                   : std::max(4 * splat_width,
-                              tile_budget_bytes / (widest_item(code_) * (temporaries + operands)));
-  if (!is_streaming && !is_transposed && epilogue_width == 0 && program.reduced == 0 &&
-      fetching_cost(code_) < min_fetching_cost &&
-      checked_size(shape_) * widest_item(code_) >= min_fetched_bytes)
-    size = light_tile_size;
+  const std::int64_t fitting = tile_budget_bytes / (widest_item(code_) * (temporaries + operands));
+  const std::int64_t size = is_streaming ? streaming_tile_size
+                            : is_light   ? light_tile_size
+                                         : std::max(4 * splat_width, fitting);
   const bool staged = is_staged(program);
 
   tile_rows_ = 1;
   if (folds_rows) {
     tile_rows_ = staged ? rows
-                        : std::clamp(size / columns, temporaries == 0 ? max_folded_rows : 16,
-                                     4 * max_folded_rows);
+                        : std::clamp(size / columns, temporaries == 0 ? streaming_folded_rows : 16,
+                                     max_folded_rows);
   } else if (is_transposed) {
     tile_rows_ = is_streaming ? transposed_tile_rows : splat_width;
   }
@@ -91,6 +91,7 @@ void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_w
   tile_columns_ = takes_whole_rows
                       ? columns
                       : std::min(columns, round_up(divide_up(size, tile_rows_), 4 * splat_width));
+  // The tiles of a row are made about equal.
   tile_columns_ =
       std::min(tile_columns_,
                round_up(divide_up(columns, divide_up(columns, tile_columns_)), 4 * splat_width));
