@@ -1,5 +1,6 @@
 #include "backend/cpu/eager.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/cpu/tile_code.h"
@@ -98,11 +99,20 @@ bool run_full(const Scalar& value, const ArrayType& result, Buffers buffers) {
   return true;
 }
 
+/// A tile program can write around the caches. That gains nothing in place, and a cast is bound by
+/// its arithmetic.
+bool is_worth_streaming(InputTypes inputs, const ArrayType& result, Buffers buffers) {
+  const std::int64_t size = result.layout.size();
+  if (size <= chunk || inputs.empty() || !outgrows_caches(size * item_size(result.dtype)))
+    return false;
+  return inputs.back()->dtype == result.dtype &&
+         std::ranges::count(buffers, buffers.back().data, &Buffer::data) == 1;
+}
+
 bool run_directly(const Op& op, InputTypes inputs, const ArrayType& result, Buffers buffers) {
   if (op.is<primitive::Copy>() && run_small_move(*inputs[0], result, buffers)) return true;
   if (!result.layout.is_dense()) return false;
-  const std::int64_t bytes = result.layout.size() * item_size(result.dtype);
-  if (bytes > chunk && outgrows_caches(bytes)) return false;
+  if (is_worth_streaming(inputs, result, buffers)) return false;
   if (const auto* pointwise = op.get_if<primitive::Pointwise>())
     return run_pointwise(pointwise->function, inputs, result, buffers);
   if (const auto* full = op.get_if<primitive::Full>())
