@@ -28,7 +28,8 @@ def agree(ours: Any, theirs: Any, case: Case) -> bool:
     if case.is_random:
         return bool(abs(ours.mean() - theirs.mean()) < 0.2 and abs(ours.std() - theirs.std()) < 0.2)
     if case.is_quantised:
-        return bool(np.abs(ours - theirs).mean() < 0.1 * np.abs(ours).mean())
+        # ONNX Runtime differs from its own unoptimised run by 0.15, and from float32 by 0.22.
+        return bool(np.abs(ours - theirs).mean() < 0.2 * np.abs(ours).mean())
     return bool(np.allclose(ours, theirs, rtol=0, atol=1e-4 * np.abs(ours).max()))
 
 
@@ -59,11 +60,9 @@ def measure(
                         on_cpus(command, threads, system, **cache).splitlines()[-1]
                     ).items():
                         reports[name][system].append(report)
-    for name, by_system in reports.items():
-        ours = np.array(by_system["plait"][0]["sample"])
-        for system, theirs in by_system.items():
-            if not agree(ours, np.array(theirs[0]["sample"]), CASES[name]):
-                sys.exit(f"{name}: the results of plait and {system} differ")
+                        ours = np.array(reports[name]["plait"][-1]["sample"])
+                        if not agree(ours, np.array(report["sample"]), CASES[name]):
+                            sys.exit(f"{name}: the results of plait and {system} differ")
     return reports
 
 
