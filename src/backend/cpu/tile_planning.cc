@@ -68,8 +68,8 @@ void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_w
   const auto varies = [](const TileCode::Step& step) { return step.axes != 0; };
   const bool is_streaming = (temporaries == 0 && std::ranges::count_if(code_.steps, varies) <= 2) ||
                             (is_transposed && code_.streams);
-  const bool is_light = !is_transposed && epilogue_width == 0 && program.reduced == 0 &&
-                        fetching_cost(code_) < min_fetching_cost &&
+  const bool is_light = !is_transposed && columns >= light_tile_size && epilogue_width == 0 &&
+                        program.reduced == 0 && fetching_cost(code_) < min_fetching_cost &&
                         checked_size(shape_) * widest_item(code_) >= min_fetched_bytes;
   const std::int64_t operands = is_transposed && folds_rows ? 1 : 2;
   const std::int64_t fitting = tile_budget_bytes / (widest_item(code_) * (temporaries + operands));
