@@ -87,12 +87,12 @@ void move_rows(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
     const T* source = reinterpret_cast<const T*>(element(in, row, 0));
     std::int64_t i = 0;
     if (in.column_stride == 0) {
-      const V value = *source;
-      for (; i + V::count <= columns; i += V::count) value.store(target + i);
-      if (i < columns) value.store(target + i, columns - i);
+      const T value = *source;
+      for (; i + V::count <= columns; i += V::count) V(value).store(target + i);
+      for (; i < columns; ++i) target[i] = value;
     } else {
       for (; i + V::count <= columns; i += V::count) V::load(source + i).store(target + i);
-      if (i < columns) V::load(source + i, columns - i).store(target + i, columns - i);
+      for (; i < columns; ++i) target[i] = source[i];
     }
   }
 }
