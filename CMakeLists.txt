@@ -25,6 +25,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/joining.cmake)
 include(cmake/sanitizers.cmake)
 
 add_subdirectory(src)

@@ -24,12 +24,10 @@ endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cc)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS ${plait_simd_targets})
-# This takes a fifth off a clean build. Development has ccache, and must see any missing include.
-if(NOT PLAIT_DEVELOP)
-  target_precompile_headers(plait PRIVATE <algorithm> <filesystem> <map> <mutex> <unordered_map>
-    core/fail.h ${PROJECT_SOURCE_DIR}/include/plait/ops/operators.h ${PROJECT_SOURCE_DIR}/include/plait/transforms/compile.h)
-  set_source_files_properties(${simd_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-endif()
+plait_join_by_folder(plait ${sources})
+# Highway includes each of its files once for each target, and the rules open the namespace of the primitives.
+set_source_files_properties(${simd_sources} ops/batching_rules.cc ops/gradient_rules.cc ops/tangent_rules.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These loops are unrolled by hand, and -O3 would only multiply their code.
 set(maps float_loops.cc double_loops.cc compound_loops.cc)
 set(unrolled ${maps} vector_loops.cc product_loops.cc window_loops.cc winograd_loops.cc)

@@ -16,7 +16,6 @@ namespace {
 constexpr std::int64_t band_tiles = 16;
 /// The columns that are transformed back at once. It is a multiple of every panel's width.
 constexpr std::int64_t chunk_columns = 64;
-constexpr std::int64_t item = sizeof(float);
 
 }  // namespace
 
@@ -33,9 +32,9 @@ Winograd::Winograd(const WinogradProblem& problem, std::int64_t tile_size, Layou
 memory::Block Winograd::transformed_weights(const std::byte* weights) const {
   const std::int64_t size = points_ * weight_stride_;
   const std::int64_t panels = divide_up(columns_, panel_width_);
-  memory::Block block((size + panels) * item);
+  memory::Block block((size + panels) * float_bytes);
   auto* const packed = reinterpret_cast<float*>(block.data());
-  const TileLoop move = move_loop(item);
+  const TileLoop move = move_loop(float_bytes);
   parallel_for(panels, size, [&](std::int64_t begin, std::int64_t end) {
     // Some channels at a time, so that what is transformed and what it gives stay in cache.
     constexpr std::int64_t run = 16;
@@ -54,10 +53,10 @@ memory::Block Winograd::transformed_weights(const std::byte* weights) const {
         const std::int64_t corner = weight_.offset + first * strides[0] + channel * strides[1];
         const auto gather = [&](std::int64_t offset, std::int64_t stride, std::int64_t rows,
                                 std::int64_t tap, std::int64_t spacing) {
-          const Patch source{const_cast<std::byte*>(weights) + offset * item, stride * item,
-                             strides[0] * item};
+          const Patch source{const_cast<std::byte*>(weights) + offset * float_bytes,
+                             stride * float_bytes, strides[0] * float_bytes};
           move({reinterpret_cast<std::byte*>(&taps[tap * panel_width_]),
-                spacing * panel_width_ * item, item},
+                spacing * panel_width_ * float_bytes, float_bytes},
                source, source, source, rows, columns);
         };
         if (is_dense) {
@@ -96,7 +95,7 @@ void Winograd::run_band(const float* pixels, const float* weights, Band band,
   const std::int64_t input_stride = skewed(tiles * channels_);
   const std::int64_t sum_stride = skewed(tiles * width);
   const memory::Block scratch((points_ * (input_stride + sum_stride) + size_ * result_[4] * width) *
-                              item);
+                              float_bytes);
   auto* const inputs = reinterpret_cast<float*>(scratch.data());
   float* const sums = inputs + points_ * input_stride;
   tiles_.transform(transforms_.input, pixels, band, 0, channels_, inputs, channels_, input_stride);
@@ -143,8 +142,9 @@ void Winograd::run_band(const float* pixels, const float* weights, Band band,
         transforms_.output(tile);
       }
       if (!program) continue;
-      program->run_epilogue(buffers, {reinterpret_cast<std::byte*>(tile.out), width * item, item},
-                            {start, tile.end_row * result_[4], first, columns});
+      program->run_epilogue(
+          buffers, {reinterpret_cast<std::byte*>(tile.out), width * float_bytes, float_bytes},
+          {start, tile.end_row * result_[4], first, columns});
     }
   }
 }

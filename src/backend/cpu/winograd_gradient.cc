@@ -14,11 +14,10 @@ namespace {
 /// A task has this many channels of each image at most, so that its sums stay in the L2 cache.
 constexpr std::int64_t group = 64;
 /// The depth of each product.
-constexpr std::int64_t band_tiles = 32;
+constexpr std::int64_t summed_tiles = 32;
 constexpr std::int64_t wanted_tasks = 32;
 /// With fewer, transforming a task's sums back would take much of its time.
 constexpr std::int64_t min_task_tiles = 64;
-constexpr std::int64_t item = sizeof(float);
 
 }  // namespace
 
@@ -37,7 +36,7 @@ WinogradGradient::WinogradGradient(const WinogradProblem& problem, std::int64_t 
 
 std::int64_t WinogradGradient::scratch_bytes() const {
   return inputs_.canvas().scratch_bytes() + outputs_.canvas().scratch_bytes() +
-         (parts_ > 1 ? parts_ * 9 * channels_ * columns_ * item : 0);
+         (parts_ > 1 ? parts_ * 9 * channels_ * columns_ * float_bytes : 0);
 }
 
 void WinogradGradient::run_task(const float* input, const float* output, std::int64_t first_channel,
@@ -46,12 +45,12 @@ void WinogradGradient::run_task(const float* input, const float* output, std::in
   const std::int64_t channels = std::min(group, channels_ - first_channel);
   const std::int64_t columns = std::min(group, columns_ - first_column);
   const std::int64_t width = round_up(columns, products_.lanes);
-  const std::int64_t band_rows = divide_up(band_tiles, inputs_.across());
+  const std::int64_t band_rows = divide_up(summed_tiles, inputs_.across());
   const std::int64_t points = side_ * side_;
   const std::int64_t input_stride = skewed(band_rows * inputs_.across() * channels);
   const std::int64_t output_stride = skewed(band_rows * inputs_.across() * width);
   const std::int64_t sum_stride = skewed(channels * width);
-  const memory::Block scratch(points * (input_stride + output_stride + sum_stride) * item);
+  const memory::Block scratch(points * (input_stride + output_stride + sum_stride) * float_bytes);
   auto* const inputs = reinterpret_cast<float*>(scratch.data());
   float* const outputs = inputs + points * input_stride;
   float* const sums = outputs + points * output_stride;
@@ -120,8 +119,8 @@ bool WinogradGradient::run(std::byte* input, std::byte* output, std::byte* resul
     }
   });
   parallel_for(parts_ > 1 ? size : 0, parts_ * size / 4, [&](std::int64_t begin, std::int64_t end) {
-    const Patch in{scratch + begin * item, size * item, item};
-    add_in_order(float32, result + begin * item, in, parts_, end - begin);
+    const Patch in{scratch + begin * float_bytes, size * float_bytes, float_bytes};
+    add_in_order(float32, result + begin * float_bytes, in, parts_, end - begin);
   });
   return true;
 }

@@ -7,6 +7,8 @@
 
 namespace plait::cpu_backend {
 
+inline constexpr std::int64_t float_bytes = sizeof(float);
+
 /// A convolution of one group, as far as it decides whether Winograd's algorithm is worth it.
 struct WinogradProblem {
   /// The size of tile that is quickest, or 0 if a direct convolution is. The shapes alone decide.

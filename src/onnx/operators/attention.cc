@@ -244,7 +244,7 @@ Results group_query_attention(const Call& call) {
           key, value};
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto attention_table = std::to_array<Operator>({
     {"Attention", attention},
     {"RotaryEmbedding", rotary_embedding},
     {"com.microsoft.Attention", fused_attention},
@@ -255,6 +255,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family attention_operators() { return operators; }
+Family attention_operators() { return attention_table; }
 
 }  // namespace plait::onnx

@@ -254,7 +254,7 @@ Results sequence_map(const Call& call) {
   return results;
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto control_table = std::to_array<Operator>({
     {"If", choose, 1},
     {"Loop", loop, 0b11, Nature::reads_data},
     {"Scan", scan_along},
@@ -263,6 +263,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family control_operators() { return operators; }
+Family control_operators() { return control_table; }
 
 }  // namespace plait::onnx

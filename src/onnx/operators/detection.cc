@@ -168,7 +168,7 @@ Results max_roi_pool(const Call& call) {
   return stacked(regions, images, bins);
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto detection_table = std::to_array<Operator>({
     {"MaxRoiPool", max_roi_pool, Operator::all_but_first, Nature::reads_data},
     {"NonMaxSuppression", non_max_suppression, 0, Nature::reads_data},
     {"RoiAlign", roi_align, Operator::all_but_first, Nature::reads_data},
@@ -176,6 +176,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family detection_operators() { return operators; }
+Family detection_operators() { return detection_table; }
 
 }  // namespace plait::onnx

@@ -94,7 +94,7 @@ Results shrink(const Call& call) {
   return cast_like(where(x < -limit, x + bias, where(x > limit, x - bias, 0)), x);
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto elementwise_table = std::to_array<Operator>({
     {"Abs", unary<abs>},
     {"Acos", unary<acos>},
     {"Acosh", unary<acosh>},
@@ -204,6 +204,6 @@ Array activation(std::string_view name, const Array& x,
   fail<UnsupportedError>(R"(there is no activation "{}")", name);
 }
 
-Family elementwise_operators() { return operators; }
+Family elementwise_operators() { return elementwise_table; }
 
 }  // namespace plait::onnx

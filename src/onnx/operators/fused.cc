@@ -8,15 +8,15 @@ namespace {
 
 Array biased(const Call& call) { return plus(call[0], call.optional(1)); }
 
-double epsilon(const Call& call) { return call.real("epsilon", 1e-12F); }
+double bert_epsilon(const Call& call) { return call.real("epsilon", 1e-12F); }
 
 Results skip_normalization(const Call& call) {
   const bool is_simplified = call.op_type() != "SkipLayerNormalization";
   if (call.wants(1) || call.wants(2)) fail<UnsupportedError>("it does not give its statistics");
   const Array total = plus(wide(call[0]) + call[1], call.optional(is_simplified ? 3 : 4));
   const Array y = is_simplified
-                      ? nn::rms_norm(total, call[2], -1, epsilon(call))
-                      : nn::layer_norm(total, call[2], call.optional(3), -1, epsilon(call));
+                      ? nn::rms_norm(total, call[2], -1, bert_epsilon(call))
+                      : nn::layer_norm(total, call[2], call.optional(3), -1, bert_epsilon(call));
   return {cast_like(y, call[0]), {}, {}, cast_like(total, call[0])};
 }
 
@@ -27,7 +27,7 @@ Results embed_and_normalize(const Call& call) {
   if (call.has_input(1)) total = total + nn::embedding(call[1], call[4]);
   const Array lengths =
       call.has_input(7) ? sum(call[7] == 1, 1, false, int32) : zeros({ids.shape(0)}, int32);
-  return {nn::layer_norm(total, call[5], call[6], -1, epsilon(call)), lengths, total};
+  return {nn::layer_norm(total, call[5], call[6], -1, bert_epsilon(call)), lengths, total};
 }
 
 Results fused_matmul(const Call& call) {
@@ -56,7 +56,7 @@ Results fused_conv(const Call& call) {
   return name ? activation(*name, y, next) : y;
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto fused_table = std::to_array<Operator>({
     {"com.microsoft.BiasGelu", [](const Call& c) -> Results { return nn::gelu(biased(c)); }},
     {"com.microsoft.EmbedLayerNormalization", embed_and_normalize},
     {"com.microsoft.FastGelu",
@@ -73,6 +73,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family fused_operators() { return operators; }
+Family fused_operators() { return fused_table; }
 
 }  // namespace plait::onnx

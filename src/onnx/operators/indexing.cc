@@ -144,7 +144,7 @@ Results triangle(const Call& call) {
   return where(call.flag("upper", true) ? diagonals >= k : diagonals <= k, x, zeros({}, x.dtype()));
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto indexing_table = std::to_array<Operator>({
     {"Compress", compress, Operator::all_but_first, Nature::reads_data},
     {"Gather", [](const Call& c) -> Results { return take(c[0], c[1], c.axis(0, c[0].ndim())); }},
     {"GatherElements", gather_elements},
@@ -161,6 +161,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family indexing_operators() { return operators; }
+Family indexing_operators() { return indexing_table; }
 
 }  // namespace plait::onnx

@@ -109,7 +109,7 @@ Results cross_entropy(const Call& call) {
   return {likelihood_loss(call, log_probabilities), cast_like(log_probabilities, call[0])};
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto norm_table = std::to_array<Operator>({
     {"BatchNormalization", batch_normalization},
     {"GroupNormalization", group_normalization},
     {"Hardmax", softmax<hardmax>},
@@ -132,6 +132,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family norm_operators() { return operators; }
+Family norm_operators() { return norm_table; }
 
 }  // namespace plait::onnx

@@ -143,7 +143,7 @@ Results dequantize_packed(const Call& call) {
                 false);
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto packing_table = std::to_array<Operator>({
     {"DequantizePacked", dequantize_packed},
     {"Pack", pack},
     {"Unpack", unpack, 1U << 1},
@@ -151,6 +151,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family packing_operators() { return operators; }
+Family packing_operators() { return packing_table; }
 
 }  // namespace plait::onnx

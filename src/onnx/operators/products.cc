@@ -47,7 +47,7 @@ Results determinant(const Call& call) {
   return cast_like(product, call[0]);
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto product_table = std::to_array<Operator>({
     {"Det", determinant},
     {"Einsum", einstein_sum},
     {"Gemm",
@@ -68,6 +68,6 @@ Array general_product(const Call& call, const Array& a, const Array& b, const Ar
   return cast_like(!c.is_null() && beta != 0 ? product + scaled(wide(c), beta) : product, a);
 }
 
-Family product_operators() { return operators; }
+Family product_operators() { return product_table; }
 
 }  // namespace plait::onnx

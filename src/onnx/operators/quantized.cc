@@ -162,7 +162,7 @@ Results linear_gemm(const Call& call) {
   return call.has_input(7) ? requantized(call, y, 7) : y;
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto quantized_table = std::to_array<Operator>({
     {"ConvInteger",
      [](const Call& c) -> Results {
        return integer_convolution(c, c[0], c.optional(2), c[1], c.optional(3));
@@ -186,6 +186,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family quantized_operators() { return operators; }
+Family quantized_operators() { return quantized_table; }
 
 }  // namespace plait::onnx

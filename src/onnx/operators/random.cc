@@ -46,7 +46,7 @@ Results dropout(const Call& call) {
   return {cast_like(where(mask, x / kept, 0), x), mask};
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto random_table = std::to_array<Operator>({
     {"Bernoulli", bernoulli, 0, Nature::random},
     {"Dropout", dropout, 1U << 2, Nature::random},
     {"Multinomial", multinomial, 0, Nature::random},
@@ -58,6 +58,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family random_operators() { return operators; }
+Family random_operators() { return random_table; }
 
 }  // namespace plait::onnx

@@ -175,7 +175,7 @@ Results linear_attention(const Call& call) {
           cast_like(moveaxis(stacks.second, 0, 1), like)};
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto recurrent_table = std::to_array<Operator>({
     {"GRU",
      [](const Call& c) {
        return recurrent(c, &Cell::gru, {"Sigmoid", "Tanh"}, 1);
@@ -190,6 +190,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family recurrent_operators() { return operators; }
+Family recurrent_operators() { return recurrent_table; }
 
 }  // namespace plait::onnx

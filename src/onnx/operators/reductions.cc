@@ -134,7 +134,7 @@ Results tf_idf(const Call& call) {
 
 constexpr unsigned axes = Operator::all_but_first;
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto reduction_table = std::to_array<Operator>({
     {"ArgMax", arg_reduction<argmax>},
     {"ArgMin", arg_reduction<argmin>},
     {"CumProd", cumulative<cumulative_prod>, axes},
@@ -157,6 +157,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family reduction_operators() { return operators; }
+Family reduction_operators() { return reduction_table; }
 
 }  // namespace plait::onnx

@@ -254,7 +254,7 @@ Results deformable_conv(const Call& call) {
   return cast_like(call.has_input(3) ? y + on_axis(call[3], 1, y.ndim()) : y, call[0]);
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto resampling_table = std::to_array<Operator>({
     {"AffineGrid", affine_grid, Operator::all_but_first},
     {"DeformConv", deformable_conv},
     {"GridSample", grid_sample},
@@ -264,6 +264,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family resampling_operators() { return operators; }
+Family resampling_operators() { return resampling_table; }
 
 }  // namespace plait::onnx

@@ -67,7 +67,7 @@ Results get_element(const Call& call) {
   return {call.value(0)};
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto sequence_table = std::to_array<Operator>({
     {"ConcatFromSequence", join},
     {"Optional", [](const Call& c) { return Results{c.has_input(0) ? c.value(0) : Value()}; }},
     {"OptionalGetElement", get_element},
@@ -86,6 +86,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family sequence_operators() { return operators; }
+Family sequence_operators() { return sequence_table; }
 
 }  // namespace plait::onnx

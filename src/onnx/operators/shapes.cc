@@ -168,7 +168,7 @@ Results space_to_depth(const Call& call) {
 
 constexpr unsigned sizes = Operator::all_but_first;
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto shape_table = std::to_array<Operator>({
     {"CenterCropPad", centre_crop_or_pad, sizes},
     {"Concat",
      [](const Call& c) -> Results { return concat(c.arrays_from(0), c.axis(0, c[0].ndim())); }},
@@ -200,6 +200,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family shape_operators() { return operators; }
+Family shape_operators() { return shape_table; }
 
 }  // namespace plait::onnx

@@ -120,7 +120,7 @@ Results mel_filters(const Call& call) {
   return astype(where(bins == top, 1, maximum(slope, 0)), call.dtype("output_datatype", float32));
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto signal_table = std::to_array<Operator>({
     {"BlackmanWindow", [](const Call& c) { return cosine_window(c, 0.42, 0.5, 0.08); }, 1},
     {"DFT", fourier, Operator::all_but_first},
     {"HammingWindow", hamming_window, 1},
@@ -131,6 +131,6 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Family signal_operators() { return operators; }
+Family signal_operators() { return signal_table; }
 
 }  // namespace plait::onnx

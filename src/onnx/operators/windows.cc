@@ -146,7 +146,7 @@ Results columns_to_image(const Call& call) {
                 before, after);
 }
 
-constexpr auto operators = std::to_array<Operator>({
+constexpr auto window_table = std::to_array<Operator>({
     {"AveragePool", average_pool},
     {"CausalConvWithState", convolve_with_state},
     {"Col2Im", columns_to_image, Operator::all_but_first},
@@ -186,6 +186,6 @@ Array convolved(const Call& call, const Array& x, const Array& weight, const Arr
   return cast_like(nn::conv(wide(x), wide(weight), wide(bias), options), x);
 }
 
-Family window_operators() { return operators; }
+Family window_operators() { return window_table; }
 
 }  // namespace plait::onnx
