@@ -32,7 +32,7 @@ class Epilogue::Matcher {
     if (value_->kind != Kind::product || std::isnan(finish.low) || std::isnan(finish.high) ||
         results.buffer < 0)
       return false;
-    // The results are summed up in their own place, and some kernels store one twice.
+    // The results are summed up in their own place.
     for (const Operand& read : {gate, residual, bias}) {
       if (read.buffer == results.buffer) return false;
     }

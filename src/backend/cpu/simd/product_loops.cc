@@ -145,20 +145,12 @@ HWY_FLATTEN void multiply_tiles(const PanelProduct& p, Strip& strip) {
     }
     strip.upcoming = prefetcher;
 
-    const std::int64_t stride = p.c_stride;
-    const std::int64_t column = strip.column;
-    T* const c = static_cast<T*>(p.c);
-    const auto spot = [&](int i) {
-      const std::int64_t at = column + i % width * V::count;
-      const bool is_cut = IsRagged && i % width == width - 1;
-      return Spot{(first_row + i / width) * stride + at, at, is_cut ? p.columns - at : V::count};
-    };
-    if (p.accumulates) {
-#pragma GCC unroll 32
-      for (int i = 0; i < Rows * width; ++i)
-        sums[i] = sums[i] + V::load(c + spot(i).offset, spot(i).count);
-    }
-    store_finished(sums, p.finish, c, spot);
+    const std::int64_t last =
+        IsRagged ? p.columns - strip.column - (width - 1) * V::count : V::count;
+    const Spots<Rows, width> spots{first_row * p.c_stride + strip.column, p.c_stride, strip.column,
+                                   last};
+    if (p.accumulates) spots.add(sums, static_cast<const T*>(p.c));
+    store_finished(sums, p.finish, static_cast<T*>(p.c), spots);
   }
 }
 

@@ -162,10 +162,8 @@ void weigh(const WindowRow& row, std::int64_t place, std::int64_t first_tap, std
       }
     }
   }
-  store_finished(sums, row.finish, static_cast<T*>(row.places), [&](int i) {
-    const std::int64_t column = channel + i % Vectors * V::count;
-    return Spot{(place + i / Vectors) * channels + column, column, count};
-  });
+  store_finished(sums, row.finish, static_cast<T*>(row.places),
+                 Spots<Places, Vectors>{place * channels + channel, channels, channel, count});
 }
 
 template <class T, int Places, int Vectors, class Known = Taps<>>

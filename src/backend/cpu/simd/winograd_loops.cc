@@ -148,14 +148,8 @@ HWY_FLATTEN void transform(const WinogradTile& tile) {
         for (int column = 0; column < In; ++column)
           line.at[column] = V::load(&halfway[row][column][i]);
         Line<Out> transformed = F(line);
-        // A column past the edge stands in for the first.
-#pragma GCC unroll 6
-        for (int column = 1; shrinks && column < Out; ++column) {
-          if (column >= columns) transformed.at[column] = transformed.at[0];
-        }
-        store_finished(transformed.at, finish, out, [&](int column) {
-          return Spot{offset + (column < columns ? column : 0) * stride + i, first + i, count};
-        });
+        store_finished(transformed.at, finish, out,
+                       Spots<Out, 1>{offset + i, stride, first + i, count, columns});
       });
     }
   }
