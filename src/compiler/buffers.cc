@@ -92,7 +92,7 @@ class Assigner {
   /// An update takes over the buffer of a vector that nothing reads after it.
   void chain_updates() {
     for (const Block& block : partition_.blocks) {
-      const NodeId id = block.members[0];
+      const NodeId id = block.members.back();
       if (!is_update(graph_[id])) continue;
       const NodeId old = root_of(graph_[id].inputs[0]);
       if (is_computed(graph_[old]) && last_read_[old] == partition_.block_of[id] &&

@@ -75,7 +75,11 @@ class Fuser {
         growth_.add(id, std::array{growth_.block_of(node.inputs[0])});
         continue;
       }
-      is_tile_op(graph_, node) ? add_tile_node(id) : add_kernel_node(id);
+      if (is_tile_op(graph_, node)) {
+        add_tile_node(id);
+      } else if (!join_update(id)) {
+        add_kernel_node(id);
+      }
       if (node.has_effect()) result_.is_stored[id] = true;
       close_inputs(id);
     }
@@ -112,6 +116,40 @@ class Fuser {
     placement.space.grid.cut(width);
     placement.space.grid.cut(size);
     commit(id, std::move(placement));
+  }
+
+  /// Whether a node is all of a computed result, and has no other reader than the one that asks.
+  bool is_spare(NodeId id) {
+    if (uses_.empty()) uses_ = graph_.use_counts();
+    const Node& root = graph_[root_of(id)];
+    if (growth_.block_of(root_of(id)) < 0 ||
+        root.type.layout.size() != graph_[id].type.layout.size())
+      return false;
+    while (uses_[id] == 1 && id != root_of(id)) id = graph_[id].inputs[0];
+    return uses_[id] == 1;
+  }
+
+  /// An update that can take over its vector's buffer is a store, in the block of its values.
+  bool join_update(NodeId id) {
+    const Node& node = graph_[id];
+    const auto* update = node.op.get_if<primitive::Update>();
+    if (!update) return false;
+    const NodeId vector = node.inputs[0];
+    const NodeId values = node.inputs[1];
+    const Space* const space = open_space(values);
+    if (!space || space->fold || graph_[values].type.shape() != update->region.shape ||
+        growth_.block_of(root_of(vector)) == growth_.block_of(root_of(values)) ||
+        graph_[vector].type != node.type || !is_spare(vector))
+      return false;
+    const Node copy{
+        primitive::Copy{}, {values}, {node.type.dtype, node.type.device, update->region}};
+    Placement placement = place_alone(copy);
+    join_inputs(copy, placement);
+    if (placement.joins.empty()) return false;
+    placement.walks.insert(placement.walks.begin() + 1, Walk{});  // The vector is not read.
+    commit(id, std::move(placement));
+    growth_.close(growth_.block_of(id));
+    return true;
   }
 
   void add_tile_node(NodeId id) {
@@ -244,6 +282,8 @@ class Fuser {
   memory::Vector<std::optional<Space>> spaces_;
   /// Whether a node has one value for the whole of its block's reduced axes.
   std::vector<bool> is_folded_;
+  /// Counted when an update first needs them.
+  std::vector<int> uses_;
 };
 
 }  // namespace

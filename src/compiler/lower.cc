@@ -55,6 +55,7 @@ class ProgramWriter {
   Register compute(NodeId member) {
     const Node& node = graph_[member];
     if (member == space_.product) return program_.add({InstructionKind::product, node.type.dtype});
+    if (node.op.is<primitive::Update>()) return operand(member, 1);
     SmallVector<Register, max_arity> operands;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) operands.push_back(operand(member, i));
     return program_.compute(node.op, node.type.dtype, std::move(operands));
@@ -131,6 +132,10 @@ struct Recipe {
   std::optional<TileProgram> program{};
 };
 
+struct Idle final : Kernel {
+  void run(Buffers /*buffers*/, std::byte* /*scratch*/) const override {}
+};
+
 Step lower_call(const ir::Graph& graph, const Block& block, const BufferAssignment& assignment) {
   const Node& call = graph[block.members[0]];
   const Operator& target = *call.op.get_if<primitive::Call>()->target;
@@ -159,6 +164,11 @@ std::vector<Step> lower(const ir::Graph& graph, const Partition& partition,
     Step& step = steps.emplace_back();
     if (graph[block.members[0]].op.is<primitive::Call>()) {
       step = lower_call(graph, block, assignment);
+      continue;
+    }
+    if (const auto* full = graph[block.members[0]].op.get_if<primitive::Full>();
+        full && full->is_blank) {
+      step.kernel = std::make_shared<Idle>();
       continue;
     }
     Recipe recipe{step.device = graph[block.members[0]].type.device};

@@ -33,19 +33,14 @@ bool are_apart(const Layout& a, const Layout& b, std::int64_t size) {
 
 class PlacementMerger {
  public:
-  explicit PlacementMerger(ir::Graph& graph) : graph_(graph), uses_(graph.nodes.size()) {}
+  explicit PlacementMerger(ir::Graph& graph) : graph_(graph), uses_(graph.use_counts()) {}
 
   void run() {
-    const std::vector<bool> live = graph_.live_nodes();
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      for (const NodeId input : graph_[id].inputs) uses_[input] += live[id];
-    }
-    for (const NodeId output : graph_.outputs) ++uses_[output];
-    for (const ir::Graph::Write& write : graph_.writes) ++uses_[write.value];
     for (NodeId id = 0; id < graph_.size(); ++id) {
       Node& node = graph_.nodes[id];
       const auto* pointwise = node.op.get_if<Pointwise>();
-      if (live[id] && pointwise && pointwise->function == function_of<scalar::Add>) merge(node);
+      if (uses_[id] > 0 && pointwise && pointwise->function == function_of<scalar::Add>)
+        merge(node);
       if (node.op.is_view()) node.root = graph_[node.inputs[0]].root;
     }
   }

@@ -8,6 +8,7 @@
 #include "compiler/costs.h"
 #include "compiler/early_starts.h"
 #include "compiler/expansions.h"
+#include "compiler/pieces.h"
 #include "compiler/placements.h"
 #include "compiler/replays.h"
 #include "compiler/simplify.h"
@@ -48,6 +49,7 @@ Plan::Plan(ir::Graph graph, Sums sums) {
   if (sums == Sums::contracted) contract_expansions(graph);
   narrow_comparisons(graph);
   repeat_expansions(graph);
+  cut_at_concatenations(graph);
   start_early(graph);
   isolate_results(graph);
   const Partition blocks = partition(graph);

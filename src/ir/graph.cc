@@ -51,6 +51,17 @@ std::vector<bool> Graph::live_nodes() const {
   return live;
 }
 
+std::vector<int> Graph::use_counts() const {
+  const std::vector<bool> live = live_nodes();
+  std::vector<int> uses(nodes.size());
+  for (NodeId id = 0; id < size(); ++id) {
+    for (const NodeId input : nodes[id].inputs) uses[input] += live[id];
+  }
+  for (const NodeId output : outputs) ++uses[output];
+  for (const Write& write : writes) ++uses[write.value];
+  return uses;
+}
+
 std::string_view Graph::name_of(NodeId node) const {
   const auto next = names.upper_bound(node);
   return next == names.begin() ? std::string_view() : std::prev(next)->second;

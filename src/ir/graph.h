@@ -54,6 +54,8 @@ struct Graph {
   SmallVector<const ArrayType*, 4> input_types(const Node& node) const;
   /// Marks the nodes that the outputs, writes and effects depend on.
   std::vector<bool> live_nodes() const;
+  /// For each node, how many inputs of live nodes, outputs and writes are that node.
+  std::vector<int> use_counts() const;
   /// Empty unless the tracer kept names.
   std::string_view name_of(NodeId node) const;
 

@@ -64,6 +64,8 @@ struct Full {
   DType dtype;
   Device device;
   Scalar value;
+  /// Whether every element is replaced before any is read, so that a plan need not set them.
+  bool is_blank = false;
 };
 
 /// `start + i * step`, in a real compute type.
