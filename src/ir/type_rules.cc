@@ -69,11 +69,17 @@ ArrayType infer(const Pointwise& op, InputTypes inputs) {
     fail<TypeError>("{}: is not defined for {}", function.name, last.dtype);
   }
 
-  ArrayType result{function.returns_bool   ? bool_
-                   : function.returns_real ? real_type(last.dtype)
-                                           : last.dtype,
-                   last.device,
-                   {inputs[0]->shape(), {}}};
+  const DType dtype = function.returns_bool ? bool_ : function.returns_real ? real_type(last.dtype) : last.dtype;
+  const Layout& first = inputs[0]->layout;
+  const auto fits_first = [&](const ArrayType* input) { return input->shape().empty() || input->shape() == first.shape; };
+  if (std::ranges::all_of(inputs.subspan(1), fits_first) && first.is_row_major()) {
+    ArrayType result = *inputs[0];
+    result.dtype = dtype;
+    result.layout.offset = 0;
+    return result;
+  }
+
+  ArrayType result{dtype, last.device, {first.shape, {}}};
   Shape& shape = result.layout.shape;
   for (const ArrayType* input : inputs.subspan(1)) {
     if (!input->shape().empty() && input->shape() != shape) {
@@ -83,10 +89,7 @@ ArrayType infer(const Pointwise& op, InputTypes inputs) {
   // The first input that is not broadcast sets the order, so channels-last stays channels-last.
   for (const ArrayType* input : inputs) {
     if (input->shape() != shape) continue;
-    if (input->layout.is_row_major()) {
-      result.layout.strides = input->layout.strides;
-      return result;
-    }
+    if (input->layout.is_row_major()) return with_layout(result, {shape, input->layout.strides});
     if (!input->layout.is_broadcast()) {
       return with_layout(result, Layout::dense(shape, input->layout.memory_order()));
     }

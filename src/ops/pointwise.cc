@@ -108,7 +108,18 @@ Array compare_mixed_signs(ScalarFunction comparison, std::span<const Operand> op
   return where(*x < 0, call(comparison, if_negative), call(comparison, otherwise));
 }
 
-Array call(ScalarFunction function, std::span<const Operand> operands) {
+/// The commonest operands are arrays of one wide float, and need no promotion.
+bool are_ready(ScalarFunction function, std::span<const Operand> operands) {
+  const ScalarInfo& row = info(function);
+  const auto is_like_first = [&](const Operand& operand) {
+    return !operand.is_weak() && operand.dtype() == operands[0].dtype();
+  };
+  return std::ssize(operands) == row.arity && std::ranges::all_of(operands, is_like_first) &&
+         (operands[0].dtype() == float32 || operands[0].dtype() == float64) &&
+         row.accepts != Kind::boolean && !row.has_condition && !row.returns_real;
+}
+
+Array promote_and_call(ScalarFunction function, std::span<const Operand> operands) {
   if (const Array* x = operands.size() == 1 ? operands[0].array() : nullptr;
       x && is_kind(x->dtype(), Kind::real)) {
     if (function == function_of<scalar::Real>) return *x;
@@ -131,6 +142,13 @@ Array call(ScalarFunction function, std::span<const Operand> operands) {
   result.body().is_weak = result.dtype() == float64 && result.ndim() == 0 &&
                           stays_weak(operands.subspan(info(function).has_condition ? 1 : 0));
   return result;
+}
+
+Array call(ScalarFunction function, std::span<const Operand> operands) {
+  if (!are_ready(function, operands)) return promote_and_call(function, operands);
+  Inputs inputs;
+  for (const Operand& operand : operands) inputs.push_back(operand.array());
+  return apply(primitive::Pointwise{function}, std::move(inputs));
 }
 
 }  // namespace

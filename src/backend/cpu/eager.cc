@@ -41,7 +41,8 @@ bool run_pointwise(ScalarFunction function, InputTypes inputs, const ArrayType& 
       dtype == result.dtype ? function_loop(function, dtype) : predicate_loop(function, dtype);
   if (!loop) return false;
   std::array<Splat, max_arity> splats;
-  std::array<Patch, max_arity + 1> patches{};
+  const Patch out = flat(result, buffers[inputs.size()]);
+  std::array patches{out, out, out, out};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]->dtype != dtype) return false;
     patches[i] = flat(*inputs[i], buffers[i]);
@@ -50,7 +51,6 @@ bool run_pointwise(ScalarFunction function, InputTypes inputs, const ArrayType& 
     splats[i] = Splat(patches[i].data, item_size(dtype));
     patches[i] = splats[i].patch();
   }
-  patches.back() = flat(result, buffers[inputs.size()]);
   run_flat(loop, patches, result.layout.size(), info(function).cost);
   return true;
 }
