@@ -64,6 +64,22 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);
 }
 
+InputFile::InputFile(const fs::path& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category());
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+bool InputFile::read(std::int64_t offset, std::int64_t bytes, char* target) const {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t count = pread(descriptor_, target + done, bytes - done, offset + done);
+    if (count == 0) return false;
+    if (count < 0 && errno != EINTR) throw std::system_error(errno, std::generic_category());
+    done += std::max<ssize_t>(count, 0);
+  }
+  return true;
+}
+
 void flush_to_disk(const fs::path& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   const int error = file < 0 || fsync(file) != 0 ? errno : 0;

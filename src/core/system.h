@@ -28,6 +28,22 @@ std::int64_t last_cache_bytes();
 /// Registers handlers that run around each `fork`. Any may be null.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
+/// An open file, which many threads may read at once.
+class InputFile {
+ public:
+  /// Throws `std::system_error`, as `read` does.
+  explicit InputFile(const std::filesystem::path& path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  /// Gives false if the file ends first.
+  bool read(std::int64_t offset, std::int64_t bytes, char* target) const;
+
+ private:
+  int descriptor_;
+};
+
 /// Waits until a file's contents are on its disk.
 void flush_to_disk(const std::filesystem::path& path);
 

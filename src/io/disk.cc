@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/meter.h"
+#include "core/parallel.h"
 #include "core/system.h"
 
 namespace plait::io {
@@ -23,37 +24,38 @@ namespace fs = std::filesystem;
   fail_with({errno != 0 ? errno : EIO, std::generic_category()});
 }
 
-std::size_t mapped_size(std::size_t bytes) {
-  return round_up(static_cast<std::int64_t>(bytes) + 1, 1 << 16);
-}
+std::size_t mapped_size(std::int64_t bytes) { return round_up(bytes + 1, 1 << 16); }
 
 }  // namespace
 
-FileContents::FileContents(const fs::path& path) {
+FileContents::FileContents(const fs::path& path) try {
   std::error_code code;
-  const std::size_t size = fs::file_size(path, code);
+  const auto size = static_cast<std::int64_t>(fs::file_size(path, code));
   if (code == std::errc::not_supported) fail<FileError>("not a regular file");
   if (code) fail_with(code);
-  std::ifstream file(path, std::ios::binary);
-  if (!file) fail_with_errno();
+  const system::InputFile file(path);
 
   // Not from the allocator, which would keep a model's worth of memory after the load.
-  Meter::take_memory(static_cast<std::int64_t>(size));
-  Meter::return_memory(static_cast<std::int64_t>(size));  // It turns into arrays, which count.
-  data_ = static_cast<char*>(system::map_pages(mapped_size(size)));
+  Meter::take_memory(size);
+  Meter::return_memory(size);  // It turns into arrays, which count.
+  data_ = {static_cast<char*>(system::map_pages(mapped_size(size))), {size}};
   if (!data_) fail<MemoryError>("out of memory: the file has {} bytes", size);
-  size_ = size;
-  if (!file.read(data_, static_cast<std::streamsize>(size))) {
-    system::unmap_pages(data_, mapped_size(size));
-    fail<FileError>("could read only {} of its {} bytes", file.gcount(), size);
-  }
+  // Most of the time goes to fresh pages, so each thread takes whole ones.
+  constexpr auto page = static_cast<std::int64_t>(system::huge_page_bytes);
+  parallel_for(divide_up(size, page), size / 2, [&](std::int64_t begin, std::int64_t end) {
+    const std::int64_t offset = begin * page;
+    if (!file.read(offset, std::min(end * page, size) - offset, data_.get() + offset))
+      fail<FileError>("it became shorter than its {} bytes while it was read", size);
+  });
+} catch (const std::system_error& error) {
+  fail_with(error.code());
 }
 
 void FileContents::discard(std::string_view part) const {
   system::discard_pages(part.data(), part.size());
 }
 
-FileContents::~FileContents() { system::unmap_pages(data_, mapped_size(size_)); }
+void FileContents::Unmap::operator()(char* data) const { system::unmap_pages(data, mapped_size(size)); }
 
 void write_atomically(const fs::path& path, FunctionRef<void(const fs::path&)> write) {
   std::error_code code;

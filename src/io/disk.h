@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -13,17 +15,17 @@ namespace plait::io {
 class FileContents {
  public:
   explicit FileContents(const std::filesystem::path& path);
-  FileContents(const FileContents&) = delete;
-  FileContents& operator=(const FileContents&) = delete;
-  ~FileContents();
 
-  std::string_view bytes() const { return {data_, size_}; }
+  std::string_view bytes() const { return {data_.get(), data_.get() + data_.get_deleter().size}; }
   /// Frees some of `bytes()` that will not be read again.
   void discard(std::string_view part) const;
 
  private:
-  char* data_ = nullptr;
-  std::size_t size_ = 0;
+  struct Unmap {
+    void operator()(char* data) const;
+    std::int64_t size;
+  };
+  std::unique_ptr<char, Unmap> data_;
 };
 
 /// Has `write` fill a file beside `path`, and renames that to `path` only once it is whole.
