@@ -2,68 +2,15 @@
 
 #include <algorithm>
 
-#include "core/arithmetic.h"
-#include "core/parallel.h"
-#include "plait/core/runtime.h"
+#include "compiler/chain_kernels.h"
 
 namespace plait {
 namespace {
 
-/// What one piece of a chain passes from a step to the next should stay in the L2 cache, but with
-/// few rows, a product would mostly be packing its other operand.
-constexpr std::int64_t piece_bytes = 192 << 10;
-constexpr std::int64_t min_piece_rows = 96;
-constexpr std::int64_t min_shared_rows = 16;
-
-class ChainKernel final : public Kernel {
- public:
-  /// The steps' buffers are places among this kernel's own, which `hidden` ones follow.
-  ChainKernel(std::vector<Step> steps, Dims hidden_row_bytes, Kernel::Rows rows)
-      : steps_(std::move(steps)), hidden_row_bytes_(std::move(hidden_row_bytes)), rows_(rows) {}
-
-  void run(Buffers buffers, std::byte* /*scratch*/) const override {
-    const std::int64_t matrices = rows_.count / rows_.per_matrix;
-    const std::int64_t widest = std::ranges::max(hidden_row_bytes_);
-    std::int64_t pieces =
-        divide_up(rows_.per_matrix, std::max(piece_bytes / widest, min_piece_rows));
-    const std::int64_t threads = get_num_threads();
-    while (matrices * pieces % threads != 0 && matrices * pieces < 8 * threads &&
-           rows_.per_matrix / pieces >= 2 * min_shared_rows)
-      ++pieces;
-    parallel_for(matrices * pieces, rows_.count * widest,
-                 [&](std::int64_t begin, std::int64_t end) {
-                   SmallVector<memory::Block, 4> blocks;
-                   for (const std::int64_t bytes : hidden_row_bytes_)
-                     blocks.push_back(memory::Block(divide_up(rows_.per_matrix, pieces) * bytes));
-                   for (std::int64_t i = begin; i < end; ++i) {
-                     const auto row_at = [&](std::int64_t piece) {
-                       return i / pieces * rows_.per_matrix + rows_.per_matrix * piece / pieces;
-                     };
-                     run_piece(buffers, blocks, row_at(i % pieces), row_at(i % pieces + 1));
-                   }
-                 });
-  }
-
- private:
-  void run_piece(Buffers buffers, std::span<const memory::Block> hidden, std::int64_t first,
-                 std::int64_t end) const {
-    SmallVector<Buffer, 16> arguments;
-    for (const Step& step : steps_) {
-      arguments.clear();
-      for (const std::int32_t place : step.buffers) {
-        const std::int64_t i = place - std::ssize(buffers);
-        // A kernel sees a whole matrix, of which only these rows are there.
-        arguments.push_back(i < 0 ? buffers[place]
-                                  : Buffer{hidden[i].data() - first * hidden_row_bytes_[i]});
-      }
-      step.kernel->run_rows(arguments, first, end);
-    }
-  }
-
-  std::vector<Step> steps_;
-  Dims hidden_row_bytes_;
-  Kernel::Rows rows_;
-};
+/// A smaller image stays in the L2 caches, and one with fewer lines would mostly be borders.
+constexpr std::int64_t min_banded_bytes = 512 << 10;
+constexpr std::int64_t min_banded_lines = 24;
+constexpr std::size_t max_line_stages = 3;
 
 class Joiner {
  public:
@@ -72,17 +19,81 @@ class Joiner {
       : graph_(graph), partition_(partition), assignment_(assignment), steps_(steps) {}
 
   void run() {
-    const auto count = static_cast<std::int32_t>(partition_.blocks.size());
-    for (std::int32_t first = 0; first < count; ++first) {
-      const Kernel::Rows rows = steps_[first].kernel->rows();
-      if (rows.per_matrix == 0 || rows.count == rows.per_matrix || !is_plain(first)) continue;
-      std::int32_t last = first;
-      while (last + 1 < count && continues(first, last + 1, rows)) ++last;
-      if (last > first && join(first, last, rows)) first = last;
-    }
+    for (std::int32_t first = 0; first < block_count(); ++first)
+      first = convolution_of(first) ? chain_lines(first) : chain_rows(first);
   }
 
  private:
+  /// The buffers of some steps: those that other steps need too, and the rest.
+  struct Ends {
+    SmallVector<std::int32_t, 8> visible;
+    SmallVector<std::int32_t, 4> hidden;
+  };
+
+  std::int32_t block_count() const { return static_cast<std::int32_t>(partition_.blocks.size()); }
+
+  /// These two give the last block of the chain that they made, or else `first`.
+  std::int32_t chain_rows(std::int32_t first) {
+    const Kernel::Rows rows = steps_[first].kernel->rows();
+    if (rows.per_matrix == 0 || rows.count == rows.per_matrix || !is_plain(first)) return first;
+    std::int32_t last = first;
+    while (last + 1 < block_count() && continues(first, last + 1, rows)) ++last;
+    const Ends ends = ends_of(first, last);
+    if (last == first || ends.hidden.empty()) return first;
+    Dims row_bytes;
+    for (const std::int32_t buffer : ends.hidden) row_bytes.push_back(bytes_of(graph_[lifetime_of(buffer)->first_node]) / rows.count);
+    steps_[last] = {make_row_chain(take_steps(first, last, ends), row_bytes, rows), ends.visible};
+    return last;
+  }
+
+  std::int32_t chain_lines(std::int32_t first) {
+    std::vector<LineStage> stages{stage_of(first)};
+    std::int32_t last = first;
+    while (stages.size() < max_line_stages && feeds_next_alone(last)) stages.push_back(stage_of(++last));
+    if (last == first) return first;
+    const Ends ends = ends_of(first, last);
+    const std::int64_t images = convolution_of(first)->type.shape()[0];
+    steps_[last] = {make_line_chain(take_steps(first, last, ends), std::move(stages), images), ends.visible};
+    return last;
+  }
+
+  static std::int64_t bytes_of(const Node& node) { return node.type.layout.size() * item_size(node.type.dtype); }
+
+  /// Null unless a block is a convolution of images that can run line by line.
+  const Node* convolution_of(std::int32_t index) const {
+    const Block& block = partition_.blocks[index];
+    const NodeId id = block.space ? block.space->product : block.members[0];
+    const auto* op = id >= 0 ? graph_[id].op.get_if<primitive::Convolution>() : nullptr;
+    // With padding as wide as the window, a line could read nothing.
+    const bool suits = op && op->window.size() == 2 && std::max(op->window[0].pad_before, op->window[0].pad_after) < op->window[0].extent() &&
+                       steps_[index].kernel->rows().count > 0 && is_plain(index);
+    return suits ? &graph_[id] : nullptr;
+  }
+
+  LineStage stage_of(std::int32_t index) const {
+    const Node& node = *convolution_of(index);
+    const Shape& shape = node.type.shape();
+    return {shape[2], shape[3], bytes_of(node) / (shape[0] * shape[2]), node.op.get_if<primitive::Convolution>()->window[0]};
+  }
+
+  /// Whether a convolution's block has one large result, which is only the image of the next block.
+  bool feeds_next_alone(std::int32_t index) const {
+    const Node& own = *convolution_of(index);
+    const Node* const next = index + 1 < block_count() ? convolution_of(index + 1) : nullptr;
+    if (!next || steps_[index].results.size() != 1 || bytes_of(own) < min_banded_bytes || own.type.shape()[2] < min_banded_lines)
+      return false;
+    if (bytes_of(*next) > bytes_of(own)) return false;  // That one had better start a chain.
+    const Node& image = graph_[next->inputs[0]];
+    const auto* lifetime = lifetime_of(steps_[index].results[0]);
+    if (!lifetime || lifetime->first_node != image.root || lifetime->last_block != index + 1 || image.type != own.type || !is_stored_in_order(image.root))
+      return false;
+    std::int64_t reads = 0;
+    for (const NodeId member : partition_.blocks[index + 1].members) {
+      for (const NodeId input : graph_[member].inputs) reads += graph_[input].root == image.root;
+    }
+    return reads == 1;
+  }
+
   static bool is_in_order(const Walk& walk, std::int64_t size) { return walk == Walk{{{size, 1}}}; }
 
   BufferAssignment::Lifetime* lifetime_of(std::int32_t buffer) const {
@@ -100,7 +111,7 @@ class Joiner {
 
   bool is_stored_in_order(NodeId node) const {
     const Block& block = partition_.blocks[partition_.block_of[node]];
-    return !block.space || is_in_order(partition_.result_walk(node), block.space->size);
+    return !block.space || is_in_order(partition_.result_walk(node), graph_[node].type.layout.size());
   }
 
   /// Whether block `next` reads results of the chain from `first`, and each only in its own rows.
@@ -130,27 +141,30 @@ class Joiner {
     return reads_chain;
   }
 
-  bool join(std::int32_t first, std::int32_t last, Kernel::Rows rows) {
-    SmallVector<std::int32_t, 8> visible;
-    SmallVector<std::int32_t, 4> hidden;
-    Dims hidden_row_bytes;
-    for (const Step& step : std::span(steps_).subspan(first, last + 1 - first)) {
+  std::span<Step> steps_from(std::int32_t first, std::int32_t last) const {
+    return std::span(steps_).subspan(first, last + 1 - first);
+  }
+
+  /// Hidden ones are in the order in which the steps first use them.
+  Ends ends_of(std::int32_t first, std::int32_t last) const {
+    Ends ends;
+    for (const Step& step : steps_from(first, last)) {
       for (const std::int32_t buffer : step.buffers) {
-        if (std::ranges::count(visible, buffer) + std::ranges::count(hidden, buffer) > 0) continue;
         const auto* lifetime = lifetime_of(buffer);
-        if (!lifetime || lifetime->first_block < first || lifetime->last_block > last) {
-          visible.push_back(buffer);
-          continue;
-        }
-        const ArrayType& type = graph_[lifetime->first_node].type;
-        hidden.push_back(buffer);
-        hidden_row_bytes.push_back(type.layout.size() / rows.count * item_size(type.dtype));
+        const auto add = [&](auto& list) {
+          if (std::ranges::count(list, buffer) == 0) list.push_back(buffer);
+        };
+        lifetime && lifetime->first_block >= first && lifetime->last_block <= last ? add(ends.hidden) : add(ends.visible);
       }
     }
-    if (hidden.empty()) return false;
+    return ends;
+  }
 
+  /// Takes the steps out of the plan, with their buffers as places among `ends`.
+  std::vector<Step> take_steps(std::int32_t first, std::int32_t last, const Ends& ends) {
+    const auto& [visible, hidden] = ends;
     std::vector<Step> inner;
-    for (Step& step : std::span(steps_).subspan(first, last + 1 - first)) {
+    for (Step& step : steps_from(first, last)) {
       for (std::int32_t& buffer : inner.emplace_back(std::exchange(step, {})).buffers) {
         const auto place = std::ranges::find(visible, buffer) - visible.begin();
         buffer = static_cast<std::int32_t>(
@@ -164,9 +178,7 @@ class Joiner {
       if (auto* lifetime = lifetime_of(buffer))
         lifetime->last_block = std::max(lifetime->last_block, last);
     }
-    steps_[last] = {std::make_shared<ChainKernel>(std::move(inner), hidden_row_bytes, rows),
-                    visible};
-    return true;
+    return inner;
   }
 
   const ir::Graph& graph_;

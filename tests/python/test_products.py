@@ -196,3 +196,38 @@ def test_attention_by_pieces_of_rows(length, keeps_weights, rng):
         results = at_any_thread_count(pt.compile(function), q, k, v)
         for actual, expected in zip(results, function(*map(pt.asarray, (q, k, v))), strict=True):
             assert_allclose(actual, expected, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_convolutions_by_bands_of_lines(seed):
+    rng = np.random.default_rng(seed)
+    size, stride, dilation = (int(rng.choice(among)) for among in ([1, 3, 5], [1, 2, 3], [1, 2]))
+    padding, channels = int(rng.integers(size)), int(rng.choice([70, 96]))
+    x = rng.standard_normal((1 + seed % 3, *rng.integers(45, 80, 2), 8), np.float32)
+    x = pt.permute_dims(pt.asarray(x), (0, 3, 1, 2))
+    shapes = [(channels, 8, 1, 1), (channels, 1, size, size), (8, channels, 1, 1)]
+    weights = [pt.asarray(rng.standard_normal(shape, np.float32)) for shape in shapes]
+    activation = [nn.relu, pt.tanh][seed % 2]
+
+    def block(x, weights=weights):
+        wide = activation(nn.conv(x, weights[0]))
+        y = nn.conv(
+            wide, weights[1], stride=stride, padding=padding, dilation=dilation, groups=channels
+        )
+        return nn.conv(activation(y), weights[2]), wide if seed % 5 == 4 else x
+
+    for arguments in [x], [x, weights]:
+        results = at_any_thread_count(pt.compile(block), *arguments)
+        for actual, expected in zip(results, block(x), strict=True):
+            assert_array_equal(actual, expected)
+
+
+def test_a_wide_image_between_convolutions_is_never_whole():
+    expand, smooth, project = map(pt.ones, [(256, 1, 1, 1), (256, 1, 3, 3), (2, 256, 1, 1)])
+
+    def block(x):
+        return nn.conv(nn.conv(nn.conv(x, expand), smooth, groups=256), project)
+
+    x = pt.ones((1, 1, 256, 256))
+    with pt.limits(memory=16 << 20):  # Each wide image would take 64 MiB.
+        assert float(pt.min(pt.compile(block)(x))) == 9 * 256

@@ -35,24 +35,6 @@ Layout axes_of(const Layout& layout, int begin, int end, std::int64_t offset = 0
           offset};
 }
 
-class MatmulKernel final : public Kernel {
- public:
-  MatmulKernel(Product product, std::optional<TileProgram> epilogue)
-      : runner_(std::move(product), std::move(epilogue)) {}
-
-  void run(Buffers buffers, std::byte* /*scratch*/) const override {
-    runner_.run(buffers[0].data, buffers[1], buffers);
-  }
-  int packed_buffer() const override { return runner_.keeps_b() ? 1 : -1; }
-  Rows rows() const override { return runner_.rows(); }
-  void run_rows(Buffers buffers, std::int64_t first, std::int64_t end) const override {
-    runner_.run_rows(buffers[0].data, buffers[1], buffers, first, end);
-  }
-
- private:
-  ProductRunner runner_;
-};
-
 }  // namespace
 
 std::int64_t epilogue_width(const primitive::Matmul&, const Signature& types) {
@@ -82,7 +64,7 @@ KernelPointer make_kernel(const primitive::Matmul& op, Signature& types) {
     product.b_depth.shape[0] /= product.word_length;
     product.b_depth.strides[0] *= product.word_length;
   }
-  return std::make_unique<MatmulKernel>(std::move(product), std::move(types.epilogue));
+  return make_product_kernel(std::move(product), std::move(types.epilogue));
 }
 
 }  // namespace plait::cpu_backend

@@ -40,6 +40,24 @@ constexpr auto packed_row_offsets = [] {
 struct PackedRows;
 struct Results;
 
+class ProductKernel final : public Kernel {
+ public:
+  ProductKernel(Product product, std::optional<TileProgram> epilogue)
+      : runner_(std::move(product), std::move(epilogue)) {}
+
+  void run(Buffers buffers, std::byte* /*scratch*/) const override {
+    runner_.run(buffers[0].data, buffers[1], buffers);
+  }
+  int packed_buffer() const override { return runner_.keeps_b() ? 1 : -1; }
+  Rows rows() const override { return runner_.rows(); }
+  void run_rows(Buffers buffers, std::int64_t first, std::int64_t end) const override {
+    runner_.run_rows(buffers[0].data, buffers[1], buffers, first, end);
+  }
+
+ private:
+  ProductRunner runner_;
+};
+
 }  // namespace
 
 struct ProductRunner::Call {
@@ -290,7 +308,9 @@ Kernel::Rows ProductRunner::rows() const {
 
 void ProductRunner::run_rows(const std::byte* a, const Buffer& b, Buffers buffers,
                              std::int64_t first, std::int64_t end) const {
-  const Call call{a, b.data, buffers, reads_b_in_place(false), nullptr, nullptr};
+  const bool is_kept = b.steady && batches_ == 1 && keeps_b();
+  const auto packed = is_kept ? b_.pack_all(b) : nullptr;
+  const Call call{a, b.data, buffers, !is_kept && reads_b_in_place(false), packed ? packed->data() : nullptr, nullptr};
   const std::int64_t batch = first / rows_;
   const std::int64_t blocks = divide_up(end - first, packs_a_ ? max_packed_rows : max_block_rows);
   std::array<std::int64_t, max_block_rows> row_offsets;
@@ -333,6 +353,10 @@ void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) co
                  }
                });
   if (parts_ > 1) add_parts(call);
+}
+
+std::unique_ptr<Kernel> make_product_kernel(Product product, std::optional<TileProgram> epilogue) {
+  return std::make_unique<ProductKernel>(std::move(product), std::move(epilogue));
 }
 
 }  // namespace plait::cpu_backend

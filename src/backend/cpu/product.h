@@ -64,4 +64,7 @@ class ProductRunner {
   std::optional<Epilogue> epilogue_;
 };
 
+/// Its first two buffers are `a` and `b`.
+std::unique_ptr<Kernel> make_product_kernel(Product product, std::optional<TileProgram> epilogue);
+
 }  // namespace plait::cpu_backend
