@@ -62,7 +62,9 @@ class RowChain final : public Kernel {
   void run_piece(Buffers buffers, std::span<const memory::Block> hidden, std::int64_t first,
                  std::int64_t end) const {
     // A kernel sees a whole matrix, of which only these rows are there.
-    const auto start_of = [&](std::int64_t i) { return hidden[i].data() - first * hidden_row_bytes_[i]; };
+    const auto start_of = [&](std::int64_t i) {
+      return hidden[i].data() - first * hidden_row_bytes_[i];
+    };
     for (const Step& step : steps_) run_rows_of(step, buffers, start_of, first, end);
   }
 
@@ -87,11 +89,13 @@ class LineChain final : public Kernel {
     // Two parts both compute the lines at their border, so there are few.
     const std::int64_t lines = stages_.back().lines;
     const std::int64_t threads = get_num_threads();
-    const std::int64_t parts = std::min(lines, images_ >= 4 * threads ? 1 : threads / std::gcd(threads, images_));
+    const std::int64_t parts =
+        std::min(lines, images_ >= 4 * threads ? 1 : threads / std::gcd(threads, images_));
     const std::int64_t cycles = images_ * stages_[0].lines * stages_[0].line_bytes;
     parallel_for(images_ * parts, cycles, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i)
-        run_part(buffers, i / parts, {lines * (i % parts) / parts, lines * (i % parts + 1) / parts});
+        run_part(buffers, i / parts,
+                 {lines * (i % parts) / parts, lines * (i % parts + 1) / parts});
     });
   }
 
@@ -101,7 +105,8 @@ class LineChain final : public Kernel {
   /// The most of a stage that so many lines of the last one read.
   std::int64_t held_bytes(std::size_t stage, std::int64_t lines) const {
     for (std::size_t i = stages_.size() - 1; i > stage; --i)
-      lines = std::min((lines - 1) * stages_[i].window.stride + stages_[i].window.extent(), stages_[i - 1].lines);
+      lines = std::min((lines - 1) * stages_[i].window.stride + stages_[i].window.extent(),
+                       stages_[i - 1].lines);
     return lines * stages_[stage].line_bytes;
   }
 
@@ -112,14 +117,16 @@ class LineChain final : public Kernel {
       const auto inside = [&](std::int64_t line) {
         return std::clamp<std::int64_t>(line - window.pad_before, 0, stages_[i - 1].lines);
       };
-      lines = {inside(lines.begin * window.stride), inside((lines.end - 1) * window.stride + window.extent())};
+      lines = {inside(lines.begin * window.stride),
+               inside((lines.end - 1) * window.stride + window.extent())};
     }
     return lines;
   }
 
   void run_part(Buffers buffers, std::int64_t image, Span part) const {
     SmallVector<memory::Block, 4> hidden;
-    for (std::size_t i = 0; i + 1 < stages_.size(); ++i) hidden.push_back(memory::Block(held_bytes(i, band_lines_)));
+    for (std::size_t i = 0; i + 1 < stages_.size(); ++i)
+      hidden.push_back(memory::Block(held_bytes(i, band_lines_)));
     SmallVector<Span, 4> held(stages_.size());
     const auto start_of = [&](std::int64_t i) {
       return hidden[i].data() - (image * stages_[i].lines + held[i].begin) * stages_[i].line_bytes;
@@ -131,10 +138,14 @@ class LineChain final : public Kernel {
         // The lines that two bands share move to the top, and are not computed again.
         const std::int64_t first = std::max(wanted.begin, old.end);
         if (first > wanted.begin)
-          std::memmove(hidden[i].data(), hidden[i].data() + (wanted.begin - old.begin) * stage.line_bytes,
+          std::memmove(hidden[i].data(),
+                       hidden[i].data() + (wanted.begin - old.begin) * stage.line_bytes,
                        (first - wanted.begin) * stage.line_bytes);
-        const auto pixel = [&](std::int64_t at) { return (image * stage.lines + at) * stage.pixels; };
-        if (first < wanted.end) run_rows_of(steps_[i], buffers, start_of, pixel(first), pixel(wanted.end));
+        const auto pixel = [&](std::int64_t at) {
+          return (image * stage.lines + at) * stage.pixels;
+        };
+        if (first < wanted.end)
+          run_rows_of(steps_[i], buffers, start_of, pixel(first), pixel(wanted.end));
         ++i;
       }
     }
@@ -149,11 +160,13 @@ class LineChain final : public Kernel {
 
 }  // namespace
 
-std::shared_ptr<const Kernel> make_row_chain(std::vector<Step> steps, Dims hidden_row_bytes, Kernel::Rows rows) {
+std::shared_ptr<const Kernel> make_row_chain(std::vector<Step> steps, Dims hidden_row_bytes,
+                                             Kernel::Rows rows) {
   return std::make_shared<RowChain>(std::move(steps), std::move(hidden_row_bytes), rows);
 }
 
-std::shared_ptr<const Kernel> make_line_chain(std::vector<Step> steps, std::vector<LineStage> stages, std::int64_t images) {
+std::shared_ptr<const Kernel> make_line_chain(std::vector<Step> steps,
+                                              std::vector<LineStage> stages, std::int64_t images) {
   return std::make_shared<LineChain>(std::move(steps), std::move(stages), images);
 }
 

@@ -21,7 +21,7 @@ struct LineStage {
 };
 
 /// Each step is a convolution of the result before it, and each result but the last is hidden.
-std::shared_ptr<const Kernel> make_line_chain(std::vector<Step> steps, std::vector<LineStage> stages,
-                                              std::int64_t images);
+std::shared_ptr<const Kernel> make_line_chain(std::vector<Step> steps,
+                                              std::vector<LineStage> stages, std::int64_t images);
 
 }  // namespace plait

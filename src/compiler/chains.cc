@@ -41,7 +41,8 @@ class Joiner {
     const Ends ends = ends_of(first, last);
     if (last == first || ends.hidden.empty()) return first;
     Dims row_bytes;
-    for (const std::int32_t buffer : ends.hidden) row_bytes.push_back(bytes_of(graph_[lifetime_of(buffer)->first_node]) / rows.count);
+    for (const std::int32_t buffer : ends.hidden)
+      row_bytes.push_back(bytes_of(graph_[lifetime_of(buffer)->first_node]) / rows.count);
     steps_[last] = {make_row_chain(take_steps(first, last, ends), row_bytes, rows), ends.visible};
     return last;
   }
@@ -49,15 +50,19 @@ class Joiner {
   std::int32_t chain_lines(std::int32_t first) {
     std::vector<LineStage> stages{stage_of(first)};
     std::int32_t last = first;
-    while (stages.size() < max_line_stages && feeds_next_alone(last)) stages.push_back(stage_of(++last));
+    while (stages.size() < max_line_stages && feeds_next_alone(last))
+      stages.push_back(stage_of(++last));
     if (last == first) return first;
     const Ends ends = ends_of(first, last);
     const std::int64_t images = convolution_of(first)->type.shape()[0];
-    steps_[last] = {make_line_chain(take_steps(first, last, ends), std::move(stages), images), ends.visible};
+    steps_[last] = {make_line_chain(take_steps(first, last, ends), std::move(stages), images),
+                    ends.visible};
     return last;
   }
 
-  static std::int64_t bytes_of(const Node& node) { return node.type.layout.size() * item_size(node.type.dtype); }
+  static std::int64_t bytes_of(const Node& node) {
+    return node.type.layout.size() * item_size(node.type.dtype);
+  }
 
   /// Null unless a block is a convolution of images that can run line by line.
   const Node* convolution_of(std::int32_t index) const {
@@ -65,27 +70,32 @@ class Joiner {
     const NodeId id = block.space ? block.space->product : block.members[0];
     const auto* op = id >= 0 ? graph_[id].op.get_if<primitive::Convolution>() : nullptr;
     // With padding as wide as the window, a line could read nothing.
-    const bool suits = op && op->window.size() == 2 && std::max(op->window[0].pad_before, op->window[0].pad_after) < op->window[0].extent() &&
-                       steps_[index].kernel->rows().count > 0 && is_plain(index);
+    const bool suits =
+        op && op->window.size() == 2 &&
+        std::max(op->window[0].pad_before, op->window[0].pad_after) < op->window[0].extent() &&
+        steps_[index].kernel->rows().count > 0 && is_plain(index);
     return suits ? &graph_[id] : nullptr;
   }
 
   LineStage stage_of(std::int32_t index) const {
     const Node& node = *convolution_of(index);
     const Shape& shape = node.type.shape();
-    return {shape[2], shape[3], bytes_of(node) / (shape[0] * shape[2]), node.op.get_if<primitive::Convolution>()->window[0]};
+    return {shape[2], shape[3], bytes_of(node) / (shape[0] * shape[2]),
+            node.op.get_if<primitive::Convolution>()->window[0]};
   }
 
   /// Whether a convolution's block has one large result, which is only the image of the next block.
   bool feeds_next_alone(std::int32_t index) const {
     const Node& own = *convolution_of(index);
     const Node* const next = index + 1 < block_count() ? convolution_of(index + 1) : nullptr;
-    if (!next || steps_[index].results.size() != 1 || bytes_of(own) < min_banded_bytes || own.type.shape()[2] < min_banded_lines)
+    if (!next || steps_[index].results.size() != 1 || bytes_of(own) < min_banded_bytes ||
+        own.type.shape()[2] < min_banded_lines)
       return false;
     if (bytes_of(*next) > bytes_of(own)) return false;  // That one had better start a chain.
     const Node& image = graph_[next->inputs[0]];
     const auto* lifetime = lifetime_of(steps_[index].results[0]);
-    if (!lifetime || lifetime->first_node != image.root || lifetime->last_block != index + 1 || image.type != own.type || !is_stored_in_order(image.root))
+    if (!lifetime || lifetime->first_node != image.root || lifetime->last_block != index + 1 ||
+        image.type != own.type || !is_stored_in_order(image.root))
       return false;
     std::int64_t reads = 0;
     for (const NodeId member : partition_.blocks[index + 1].members) {
@@ -111,7 +121,8 @@ class Joiner {
 
   bool is_stored_in_order(NodeId node) const {
     const Block& block = partition_.blocks[partition_.block_of[node]];
-    return !block.space || is_in_order(partition_.result_walk(node), graph_[node].type.layout.size());
+    return !block.space ||
+           is_in_order(partition_.result_walk(node), graph_[node].type.layout.size());
   }
 
   /// Whether block `next` reads results of the chain from `first`, and each only in its own rows.
@@ -154,7 +165,9 @@ class Joiner {
         const auto add = [&](auto& list) {
           if (std::ranges::count(list, buffer) == 0) list.push_back(buffer);
         };
-        lifetime && lifetime->first_block >= first && lifetime->last_block <= last ? add(ends.hidden) : add(ends.visible);
+        lifetime && lifetime->first_block >= first && lifetime->last_block <= last
+            ? add(ends.hidden)
+            : add(ends.visible);
       }
     }
     return ends;

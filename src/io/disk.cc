@@ -55,7 +55,9 @@ void FileContents::discard(std::string_view part) const {
   system::discard_pages(part.data(), part.size());
 }
 
-void FileContents::Unmap::operator()(char* data) const { system::unmap_pages(data, mapped_size(size)); }
+void FileContents::Unmap::operator()(char* data) const {
+  system::unmap_pages(data, mapped_size(size));
+}
 
 void write_atomically(const fs::path& path, FunctionRef<void(const fs::path&)> write) {
   std::error_code code;

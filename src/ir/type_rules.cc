@@ -69,9 +69,13 @@ ArrayType infer(const Pointwise& op, InputTypes inputs) {
     fail<TypeError>("{}: is not defined for {}", function.name, last.dtype);
   }
 
-  const DType dtype = function.returns_bool ? bool_ : function.returns_real ? real_type(last.dtype) : last.dtype;
+  const DType dtype = function.returns_bool   ? bool_
+                      : function.returns_real ? real_type(last.dtype)
+                                              : last.dtype;
   const Layout& first = inputs[0]->layout;
-  const auto fits_first = [&](const ArrayType* input) { return input->shape().empty() || input->shape() == first.shape; };
+  const auto fits_first = [&](const ArrayType* input) {
+    return input->shape().empty() || input->shape() == first.shape;
+  };
   if (std::ranges::all_of(inputs.subspan(1), fits_first) && first.is_row_major()) {
     ArrayType result = *inputs[0];
     result.dtype = dtype;

@@ -147,7 +147,8 @@ KernelPointer make_kernel(const Convolution& op, Signature& types) {
   const bool is_plain = op.groups == 1 && forward[1].stride == 1 && forward[2].stride == 1;
   const WinogradProblem problem{*types.inputs[image_index], window, place_counts,
                                 is_plain ? b.shape[column_axis] : 0};
-  if (op.result == Role::output && op.groups == 1 && windows.canvas.scratch_bytes() == 0 && problem.best_tile_size() == 0) {
+  if (op.result == Role::output && op.groups == 1 && windows.canvas.scratch_bytes() == 0 &&
+      problem.best_tile_size() == 0) {
     product.a_batch.offset = types.inputs[0]->layout.offset;
     return make_product_kernel(std::move(product), std::move(types.epilogue));
   }

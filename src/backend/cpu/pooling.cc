@@ -38,10 +38,12 @@ class Slider {
   void run(const Call& call) const {
     // Spreads add into windows that overlap, so one thread takes each whole image.
     const std::int64_t rows_per_task = spreads(call.task) ? image_rows() : 1;
-    const std::int64_t cycles = checked_size(places_) * window_[0].size * window_[1].size * window_[2].size / 4;
-    parallel_for(places_[0] * image_rows() / rows_per_task, cycles, [&](std::int64_t begin, std::int64_t end) {
-      run_rows(call, begin * rows_per_task, end * rows_per_task);
-    });
+    const std::int64_t cycles =
+        checked_size(places_) * window_[0].size * window_[1].size * window_[2].size / 4;
+    parallel_for(places_[0] * image_rows() / rows_per_task, cycles,
+                 [&](std::int64_t begin, std::int64_t end) {
+                   run_rows(call, begin * rows_per_task, end * rows_per_task);
+                 });
   }
 
   void run_rows(const Call& call, std::int64_t begin, std::int64_t end) const {
@@ -60,9 +62,9 @@ class Slider {
         std::memset(image + row / image_rows() * image_bytes, 0, image_bytes);
       const auto lines = lines_at(position.index());
       const auto finish = epilogue ? epilogue->finish(buffers, row * row_size, 0) : std::nullopt;
-      loop({image, program ? finished.data() : places + row * row_size * item, second,
-            lines.data(), std::ssize(lines), image_[1], image_[4], places_[4], across.size,
-            across.stride, across.dilation, across.pad_before, finish ? &*finish : nullptr});
+      loop({image, program ? finished.data() : places + row * row_size * item, second, lines.data(),
+            std::ssize(lines), image_[1], image_[4], places_[4], across.size, across.stride,
+            across.dilation, across.pad_before, finish ? &*finish : nullptr});
       if (program)
         program->run_epilogue(buffers, {finished.data(), image_[1] * item, item},
                               {row * places_[4], places_[4], 0, image_[1]});
@@ -117,7 +119,8 @@ class DepthwiseKernel final : public Kernel {
     // A packed matrix's key starts with a positive count, and Winograd's with a negative one.
     const Layout& layout = types.inputs[1]->layout;
     key_ = {0, layout.offset};
-    for (const Dims* dims : {&layout.shape, &layout.strides}) key_.append(dims->begin(), dims->end());
+    for (const Dims* dims : {&layout.shape, &layout.strides})
+      key_.append(dims->begin(), dims->end());
   }
 
   std::int64_t scratch_bytes() const override { return image_.scratch_bytes(); }
@@ -127,11 +130,14 @@ class DepthwiseKernel final : public Kernel {
   /// Its rows are pixels, and it takes only whole lines of them.
   Rows rows() const override { return scratch_bytes() == 0 ? Rows{pixels_, pixels_} : Rows{}; }
   void run_rows(Buffers buffers, std::int64_t first, std::int64_t end) const override {
-    with_call(buffers, nullptr, [&](const Slider::Call& call) { slider_.run_rows(call, first / width_, end / width_); });
+    with_call(buffers, nullptr, [&](const Slider::Call& call) {
+      slider_.run_rows(call, first / width_, end / width_);
+    });
   }
 
  private:
-  void with_call(Buffers buffers, std::byte* scratch, FunctionRef<void(const Slider::Call&)> use) const {
+  void with_call(Buffers buffers, std::byte* scratch,
+                 FunctionRef<void(const Slider::Call&)> use) const {
     const Buffer& taps = buffers[1];
     const auto draw = [&](const std::byte*) {
       memory::Block block(weights_.scratch_bytes());
@@ -145,7 +151,8 @@ class DepthwiseKernel final : public Kernel {
       kept = taps.steady->derived(key, draw);
     }
     const memory::Block drawn(kept ? 0 : weights_.scratch_bytes());
-    use({Task::weighted_sum, image_.draw(buffers[0].data, scratch), epilogue_.program() ? nullptr : epilogue_.results(buffers),
+    use({Task::weighted_sum, image_.draw(buffers[0].data, scratch),
+         epilogue_.program() ? nullptr : epilogue_.results(buffers),
          kept ? kept->data() : weights_.draw(taps.data, drawn.data()), &epilogue_, buffers});
   }
 

@@ -310,7 +310,12 @@ void ProductRunner::run_rows(const std::byte* a, const Buffer& b, Buffers buffer
                              std::int64_t first, std::int64_t end) const {
   const bool is_kept = b.steady && batches_ == 1 && keeps_b();
   const auto packed = is_kept ? b_.pack_all(b) : nullptr;
-  const Call call{a, b.data, buffers, !is_kept && reads_b_in_place(false), packed ? packed->data() : nullptr, nullptr};
+  const Call call{a,
+                  b.data,
+                  buffers,
+                  !is_kept && reads_b_in_place(false),
+                  packed ? packed->data() : nullptr,
+                  nullptr};
   const std::int64_t batch = first / rows_;
   const std::int64_t blocks = divide_up(end - first, packs_a_ ? max_packed_rows : max_block_rows);
   std::array<std::int64_t, max_block_rows> row_offsets;

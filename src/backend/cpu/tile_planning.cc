@@ -231,13 +231,18 @@ void TileKernel::plan_lookahead() {
   const auto fetching_cost = [&](const TileCode::Step& step) {
     return step.can_fetch && step.takes_all_rows != is_flat ? step.cost : 0;
   };
+  // The inside of a grid has only short gaps between its rows.
+  const auto runs_on = [&](const Patch& patch) {
+    const std::int64_t gap = patch.row_stride - tile_columns_ * item;
+    return gap >= 0 && gap * 8 <= patch.row_stride;
+  };
   for (const Address& address : addresses_) {
     const Patch& patch = patches_[address.slot];
     const bool is_streamed = std::ranges::any_of(code_.steps, [&](const TileCode::Step& step) {
       return step.out == address.slot && step.loop == vector_loops().stream;
     });
     if (code_.slots[address.slot].axes != axes || address.is_partial || is_streamed ||
-        patch.column_stride != item || (rows > 1 && patch.row_stride != tile_columns_ * item))
+        patch.column_stride != item || (rows > 1 && !runs_on(patch)))
       continue;
     // Of accesses that are close together, as in a stencil, the one in front fetches for all.
     const auto* const neighbour = std::ranges::find_if(streams, [&](const Address* other) {

@@ -111,8 +111,8 @@ std::vector<Compound> all_maps() {
     add_maps<T, Tree<Sqrt, Plus<X, Distance>>, Plus<Tree<Sqrt, Over<>>>, Minus<X, Over<Times<K>>>,
              Tree<Tanh, Times<Fused<>>>, Plus<Tree<Sqrt>>, Tree<Sqrt, Plus<>>, Tree<Sqrt, Fused<>>,
              Tree<Log, Over<>>, Tree<Erf, Times<>>, Tree<Erf, Over<>>, Tree<Sin, Times<>>,
-             Tree<Cos, Times<>>, Tree<Sigmoid, Plus<>>, Over<Fused<K>>, Times<Fused<K, X, K>>,
-             Times<Times<K>, Plus<K>>, Times<K, Times<Plus<K>>>>(maps);
+             Tree<Cos, Times<>>, Tree<Sigmoid, Plus<>>, Times<Tree<Sigmoid>>, Over<Fused<K>>,
+             Times<Fused<K, X, K>>, Times<Times<K>, Plus<K>>, Times<K, Times<Plus<K>>>>(maps);
   }
   using Apart = Tree<Square, Minus<K>>;
   add_maps<T, Plus<Apart, Apart>, Plus<X, Distance>, Fused<K, X, Times<K>>, Fused<K, Minus<>>,

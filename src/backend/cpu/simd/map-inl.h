@@ -142,22 +142,17 @@ HWY_NOINLINE void cover(const Patch& out, const Patch& a, const Patch& b, const 
     runs_on = runs_on && patches[i]->row_stride == columns * stride(i);
   if (runs_on) columns *= std::exchange(rows, 1);
 
-  // A narrow patch is taken down its rows, where the inner loop is the longer.
-  const bool goes_down = columns <= 4 * splat_width && rows >= 4;
-  const std::int64_t blocks = columns / G::block_columns;
-  const std::int64_t count = groups ? (goes_down ? rows : blocks) / G::deep : 0;
-  for (std::int64_t line = 0; count > 0 && line < (goes_down ? blocks : rows); ++line) {
+  const auto run_groups = [&](std::int64_t row, std::int64_t column, bool goes_down,
+                              std::int64_t count) {
     Cursor<T> cursors[Arity + 1];
 #pragma GCC unroll 5
     for (int i = 0; i <= Arity; ++i) {
-      const std::int64_t across = G::block_columns * stride(i);
       const std::int64_t down = patches[i]->row_stride;
-      cursors[i] = {patches[i]->data + line * (goes_down ? across : down),
-                    goes_down ? down : across};
+      cursors[i] = {patches[i]->data + row * down + column * stride(i),
+                    goes_down ? down : G::block_columns * stride(i)};
     }
     groups(cursors, count, out.lookahead);
-  }
-
+  };
   const auto run = [&](std::int64_t row, std::int64_t end_row, std::int64_t column,
                        std::int64_t end_column) {
     if (row == end_row || column == end_column) return;
@@ -172,13 +167,31 @@ HWY_NOINLINE void cover(const Patch& out, const Patch& a, const Patch& b, const 
   };
   // Part of a vector is slow to load and store, so the last one overlaps, unless the work is in
   // place.
-  bool overlaps = columns > Lanes<T>::count && columns % Lanes<T>::count != 0;
-  for (int i = 1; i <= Arity; ++i) overlaps = overlaps && patches[i]->data != out.data;
-  const std::int64_t end = overlaps ? columns - columns % Lanes<T>::count : columns;
-  const std::int64_t rows_done = goes_down ? count * G::deep : rows;
-  run(0, rows_done, (goes_down ? blocks : count * G::deep) * G::block_columns, end);
-  run(rows_done, rows, 0, end);
-  if (overlaps) run(0, rows, columns - Lanes<T>::count, columns);
+  bool can_overlap = true;
+  for (int i = 1; i <= Arity; ++i) can_overlap = can_overlap && patches[i]->data != out.data;
+
+  // A narrow patch, or what is left of a wide one, is taken down its rows, where the inner loop is
+  // the longer.
+  constexpr std::int64_t group_columns = G::deep * G::block_columns;
+  const bool goes_down = groups && rows >= 4 && columns >= G::block_columns;
+  const std::int64_t across =
+      !groups || (goes_down && columns <= 4 * splat_width) ? 0 : columns / group_columns;
+  for (std::int64_t row = 0; across > 0 && row < rows; ++row) run_groups(row, 0, false, across);
+  const std::int64_t rows_done = goes_down ? rows - rows % G::deep : 0;
+  std::int64_t column = across * group_columns;
+  while (goes_down && column + (can_overlap ? 1 : G::block_columns) <= columns) {
+    column = std::min(column + G::block_columns, columns);
+    run_groups(0, column - G::block_columns, true, rows / G::deep);
+  }
+
+  const auto finish_rows = [&](std::int64_t row, std::int64_t end_row, std::int64_t first) {
+    const std::int64_t rest =
+        can_overlap && columns > Lanes<T>::count ? (columns - first) % Lanes<T>::count : 0;
+    run(row, end_row, first, columns - rest);
+    if (rest > 0) run(row, end_row, columns - Lanes<T>::count, columns);
+  };
+  finish_rows(0, rows_done, column);
+  finish_rows(rows_done, rows, across * group_columns);
 }
 
 /// One splat's worth needs no loop and no strides, which would cost more than its arithmetic.
