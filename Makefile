@@ -97,6 +97,8 @@ lint: build
 	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy -p plait
 	MYPYPATH=$(PYTHONPATH) .venv/bin/mypy bench examples scripts
 	.venv/bin/python scripts/tidy.py $(BUILD)
+	@cmake --preset joined --log-level=WARNING >/dev/null
+	cmake --build build/joined --target plait
 
 format: configure
 	@scripts/install-packages clang-format

@@ -14,6 +14,9 @@ namespace {
 
 /// Threads take whole multiples of this many elements.
 constexpr std::int64_t chunk = 1024;
+/// A long formula fills the CPU's window, so that it would not load its input in time by itself.
+constexpr int min_long_cost = 4;
+constexpr std::int64_t fetch_distance = 2048;
 
 Patch flat(const ArrayType& type, const Buffer& buffer) {
   const std::int64_t item = item_size(type.dtype);
@@ -28,6 +31,9 @@ void run_flat(TileLoop loop, const std::array<Patch, max_arity + 1>& patches, st
                [&](std::int64_t begin, std::int64_t end) {
                  std::array<Patch, max_arity + 1> part = patches;
                  for (Patch& patch : part) patch.data += begin * chunk * patch.column_stride;
+                 const std::byte* const ahead = part[0].data + fetch_distance;
+                 Lookahead lookahead{&ahead, 1, Lookahead::unit};
+                 if (cost >= min_long_cost) part[3].lookahead = &lookahead;
                  loop(part[3], part[0], part[1], part[2], 1,
                       std::min(end * chunk, size) - begin * chunk);
                });

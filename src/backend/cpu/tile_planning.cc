@@ -21,6 +21,8 @@ constexpr std::int64_t streaming_folded_rows = 64;
 constexpr std::int64_t min_streamed_tiles = 64;
 constexpr std::int64_t max_folded_rows = 256;
 constexpr std::int64_t transposed_tile_rows = 256;
+/// A transpose that outgrows the caches reads a whole page at a time.
+constexpr std::int64_t page_bytes = 4096;
 
 /// A program that computes less than this has no time to fetch in. Its tiles are small instead, so
 /// that the CPU looks ahead into the next.
@@ -97,7 +99,9 @@ void TileKernel::choose_tile(const TileProgram& program, std::int64_t epilogue_w
                         : std::clamp(size / columns, temporaries == 0 ? streaming_folded_rows : 16,
                                      max_folded_rows);
   } else if (is_transposed) {
-    tile_rows_ = is_streaming ? transposed_tile_rows : splat_width;
+    tile_rows_ = code_.streams && temporaries <= 1 ? page_bytes / widest_item(code_)
+                 : is_streaming                    ? transposed_tile_rows
+                                                   : splat_width;
   }
   tile_rows_ = std::min(tile_rows_, rows);
   const bool takes_whole_rows = epilogue_width > 0 || (staged && !folds_rows);

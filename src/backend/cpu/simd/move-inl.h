@@ -88,6 +88,9 @@ void move_transposed(Tag tag, Patch out, Patch in, std::int64_t rows, std::int64
 template <class T>
 void move_rows(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
   using V = Lanes<T>;
+  // A CPU does not look ahead from one short row to another that is far away.
+  const std::int64_t row_bytes = columns * std::int64_t{sizeof(T)};
+  const std::int64_t fetched_bytes = row_bytes <= 256 && in.row_stride > 256 ? row_bytes : 0;
   for (std::int64_t row = 0; row < rows; ++row) {
     T* target = reinterpret_cast<T*>(element(out, row, 0));
     const T* source = reinterpret_cast<const T*>(element(in, row, 0));
@@ -97,6 +100,8 @@ void move_rows(Patch out, Patch in, std::int64_t rows, std::int64_t columns) {
       for (; i + V::count <= columns; i += V::count) V(value).store(target + i);
       for (; i < columns; ++i) target[i] = value;
     } else {
+      for (std::int64_t byte = 0; byte < fetched_bytes; byte += 64)
+        __builtin_prefetch(element(in, row + 16, 0) + byte, 0, 2);
       for (; i + V::count <= columns; i += V::count) V::load(source + i).store(target + i);
       for (; i < columns; ++i) target[i] = source[i];
     }
@@ -110,14 +115,15 @@ std::int64_t move_stretched(Patch out, Patch in, std::int64_t rows, std::int64_t
   using V = Lanes<T>;
   const typename V::Tag tag;
   const std::int64_t whole = rows / V::count * V::count;
-  for (std::int64_t part = 0; whole > 0 && part < columns; ++part) {
-    hwy::MakeSigned<T> picks[V::count];
-    for (int i = 0; i < V::count; ++i)
-      picks[i] = static_cast<int>(part * V::count + i) / static_cast<int>(columns);
-    const auto order = hn::SetTableIndices(tag, picks);
-    for (std::int64_t row = 0; row < whole; row += V::count)
-      V(hn::TableLookupLanes(V::load(element(in, row, 0)).raw, order))
-          .store(element(out, row, part * V::count));
+  hwy::MakeSigned<T> picks[V::count * V::count];
+  for (int i = 0, row = 0; row < V::count; ++row) {
+    for (int column = 0; column < columns; ++column) picks[i++] = row;
+  }
+  for (std::int64_t row = 0; row < whole; row += V::count) {
+    const V values = V::load(element(in, row, 0));
+    for (std::int64_t i = 0; i < columns * V::count; i += V::count)
+      V(hn::TableLookupLanes(values.raw, hn::SetTableIndices(tag, picks + i)))
+          .store(element(out, row, i));
   }
   return whole;
 }
