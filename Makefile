@@ -35,7 +35,7 @@ run: configure
 
 test: build
 	ctest --preset $(PRESET)
-	.venv/bin/python -m pytest -q
+	.venv/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 peers:
 	@scripts/make-venv "$(PEERS)" bench/requirements.txt

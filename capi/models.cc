@@ -7,7 +7,7 @@
 using namespace plait;
 using namespace plait::capi;
 
-namespace {
+namespace plait::capi {
 
 /// What a model declares about its inputs or its outputs, as C wants it.
 struct Declared {
@@ -40,6 +40,10 @@ struct Declared {
   const std::vector<onnx::TensorInfo>& infos;
   std::vector<Shape> shapes;
 };
+
+}  // namespace plait::capi
+
+namespace {
 
 void check_target(const std::string& name, const Value& target, const Value& result) {
   const ArrayType& room = target.get<Array>().type();

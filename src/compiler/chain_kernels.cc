@@ -18,6 +18,8 @@ constexpr std::int64_t min_piece_rows = 96;
 constexpr std::int64_t min_shared_rows = 16;
 /// The same for all the hidden lines of a band of an image.
 constexpr std::int64_t band_bytes = 320 << 10;
+/// Between parts, threads can help each other and a call can be cancelled.
+constexpr std::int64_t max_part_lines = 64;
 
 /// `start_of` gives where row 0 of a hidden buffer would be.
 void run_rows_of(const Step& step, Buffers buffers, FunctionRef<std::byte*(std::int64_t)> start_of,
@@ -89,8 +91,8 @@ class LineChain final : public Kernel {
     // Two parts both compute the lines at their border, so there are few.
     const std::int64_t lines = stages_.back().lines;
     const std::int64_t threads = get_num_threads();
-    const std::int64_t parts =
-        std::min(lines, images_ >= 4 * threads ? 1 : threads / std::gcd(threads, images_));
+    const std::int64_t even = images_ >= 4 * threads ? 1 : threads / std::gcd(threads, images_);
+    const std::int64_t parts = std::min(lines, round_up(divide_up(lines, max_part_lines), even));
     const std::int64_t cycles = images_ * stages_[0].lines * stages_[0].line_bytes;
     parallel_for(images_ * parts, cycles, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i)
