@@ -83,8 +83,9 @@ class Backend {
 
   /// Whether its products take float16, bfloat16 and `allows_tf32`.
   virtual bool multiplies_narrow_floats() const { return false; }
-  /// Whether it multiplies uint8 by int8 faster than int16 by int8.
-  virtual bool multiplies_bytes() const { return false; }
+  /// Whether it multiplies uint8 by int8 faster than int16 by int8. That may depend on the int8s,
+  /// whose storage is given if it is steady.
+  virtual bool multiplies_bytes(const Storage* /*steady*/) const { return false; }
   /// The length of the rows that `op` would hand to an epilogue, or 0 if it takes none.
   virtual std::int64_t epilogue_width(const Op& op, InputTypes inputs,
                                       const ArrayType& result) const = 0;

@@ -74,6 +74,19 @@ def test_integer_products_never_saturate(depth, dtype, left, rng, tmp_path):
     assert_array_equal(np.asarray(pt.vmap(lambda a: model.run({"a": a})["y"])(a)), y, strict=True)
 
 
+@pytest.mark.parametrize("extreme", [64, -64, 65, -65])
+@pytest.mark.parametrize("rows", [1, 2, 13])
+def test_weights_of_seven_bits_and_just_over_give_exact_products(extreme, rows, rng, tmp_path):
+    b = rng.integers(-64, 65, (600, 70)).astype(np.int8)
+    b[-2:, -1] = extreme
+    node = make_node("MatMulInteger", ["a", "b", "zero"], ["y"])
+    types = {"a": (np.uint8, ["rows", 600])}, {"y": ("int32", None)}
+    path = save_model(tmp_path / "m.onnx", [node], *types, {"b": b, "zero": np.uint8(7)})
+    model = pt.onnx.load(path)
+    for a in np.full((rows, 600), 255, np.uint8), rng.integers(0, 256, (rows + 1, 600), np.uint8):
+        assert_array_equal(np.asarray(model.run({"a": a})["y"]), (np.int32(a) - 7) @ np.int32(b))
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_strided_transpose_is_the_adjoint_of_its_convolution(seed):
     rng = np.random.default_rng(seed)

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/eager.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/panels.h"
 #include "backend/cpu/simd/loops.h"
 #include "backend/cpu/tile_kernel.h"
 #include "core/driver.h"
@@ -62,7 +63,10 @@ class CpuBackend final : public Backend {
     });
   }
 
-  bool multiplies_bytes() const override { return product_loops(uint32).multiply != nullptr; }
+  bool multiplies_bytes(const Storage* steady) const override {
+    const ProductLoops loops = product_loops(uint32);
+    return loops.multiply_small ? steady && has_small_bytes(*steady) : loops.multiply != nullptr;
+  }
 
   // A tile holds the whole axis, as one row or as one row for each step, and should fit in L2.
   bool can_stage(std::int64_t length, std::int64_t inner) const override {

@@ -59,6 +59,18 @@ void pack_words(const Patch& out, const Patch& in, std::int64_t byte_stride, std
 
 }  // namespace
 
+bool has_small_bytes(const Storage& steady) {
+  const auto verdict = steady.derived({max_small_byte}, [&](const std::byte* bytes) {
+    std::uint8_t greatest = 0;
+    for (const std::byte byte : std::span(bytes, steady.bytes()))
+      greatest = std::max<std::uint8_t>(greatest, std::to_integer<int>(byte) + max_small_byte);
+    memory::Block block(1);
+    *block.data() = std::byte{greatest <= 2 * max_small_byte};
+    return Storage::Derivation{std::move(block)};
+  });
+  return *verdict->data() != std::byte{0};
+}
+
 Product&& Product::with_merged_axes() && {
   for (Layout* layout : {&a_batch, &a_rows, &a_depth, &b_batch, &b_depth})
     *layout = merged(*layout);

@@ -54,6 +54,9 @@ void each_stretch(const Layout& layout, std::int64_t begin, std::int64_t end, F 
   }
 }
 
+/// Whether every byte of a steady storage, as an int8, suits `ProductLoops::multiply_small`.
+bool has_small_bytes(const Storage& steady);
+
 /// The right operand of a product, as the micro-kernel reads it: in panels of a few vectors' width,
 /// whose rows follow one another.
 class Panels {

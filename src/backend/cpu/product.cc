@@ -69,6 +69,7 @@ struct ProductRunner::Call {
   const std::byte* packed;
   /// A whole result for each part of the depth, if there are several.
   std::byte* parts;
+  ProductLoop multiply;
 };
 
 struct ProductRunner::Task {
@@ -198,7 +199,7 @@ void ProductRunner::multiply_block(const Call& call, const Task& task, const Dep
         matrix() + (offset_at(product_.b_depth, block->first) + task.first_panel * width) * item_;
     panels.b_step = product_.b_depth.strides[0];
     panels.panel_stride = width;
-    return loops_.multiply(panels);
+    return call.multiply(panels);
   }
   panels.b_step = width;
   if (call.packed) {
@@ -209,14 +210,14 @@ void ProductRunner::multiply_block(const Call& call, const Task& task, const Dep
     panels.panel_stride = depth_ * width;
     panels.upcoming = block + 1 < depth_blocks_.end() ? at(task.first_panel, block[1].first)
                                                       : at(task.end_panel, 0);
-    return loops_.multiply(panels);
+    return call.multiply(panels);
   }
   const std::int64_t count = task.end_panel - task.first_panel;
   std::byte* const packed = thread_scratch<Panels>(count * depth * width * item_);
   b_.pack(matrix(), task.first_panel, count, block->first, depth, packed);
   panels.b = packed;
   panels.panel_stride = depth * width;
-  loops_.multiply(panels);
+  call.multiply(panels);
 }
 
 void ProductRunner::run_task(const Call& call, const Task& task) const {
@@ -294,6 +295,11 @@ bool ProductRunner::reads_b_in_place(bool is_kept) const {
                               (!is_kept && rows_ <= loops_.tile_rows));
 }
 
+ProductLoop ProductRunner::loop_for(const Buffer& b) const {
+  return loops_.multiply_small && b.steady && has_small_bytes(*b.steady) ? loops_.multiply_small
+                                                                         : loops_.multiply;
+}
+
 void ProductRunner::find_rows(std::int64_t first, std::int64_t end, std::int64_t* offsets) const {
   each_stretch(product_.a_rows, first, end,
                [&](std::int64_t, std::int64_t offset, std::int64_t count) {
@@ -315,7 +321,8 @@ void ProductRunner::run_rows(const std::byte* a, const Buffer& b, Buffers buffer
                   buffers,
                   !is_kept && reads_b_in_place(false),
                   packed ? packed->data() : nullptr,
-                  nullptr};
+                  nullptr,
+                  loop_for(b)};
   const std::int64_t batch = first / rows_;
   const std::int64_t blocks = divide_up(end - first, packs_a_ ? max_packed_rows : max_block_rows);
   std::array<std::int64_t, max_block_rows> row_offsets;
@@ -338,7 +345,8 @@ void ProductRunner::run(const std::byte* a, const Buffer& b, Buffers buffers) co
                          rows_ > (packs_a_ ? max_packed_rows : max_block_rows);
   const auto packed = !in_place && (is_kept || is_shared) ? b_.pack_all(b) : nullptr;
   const memory::Block parts(parts_ > 1 ? parts_ * batches_ * rows_ * product_.columns * item_ : 0);
-  const Call call{a, b.data, buffers, in_place, packed ? packed->data() : nullptr, parts.data()};
+  const Call call{
+      a, b.data, buffers, in_place, packed ? packed->data() : nullptr, parts.data(), loop_for(b)};
 
   const Cuts cuts = choose_cuts(in_place || packed);
   const Shape grid{batches_, parts_, cuts.blocks, cuts.spans};

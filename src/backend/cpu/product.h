@@ -39,6 +39,7 @@ class ProductRunner {
 
   void cut_depth();
   bool reads_b_in_place(bool is_kept) const;
+  ProductLoop loop_for(const Buffer& b) const;
   void find_rows(std::int64_t first, std::int64_t end, std::int64_t* offsets) const;
   Cuts choose_cuts(bool is_b_ready) const;
   void run_task(const Call& call, const Task& task) const;

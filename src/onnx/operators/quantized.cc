@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "core/storage.h"
 #include "ir/backend.h"
 #include "onnx/known_values.h"
 #include "onnx/operators/common.h"
 #include "ops/integer_matmul.h"
+#include "plait/core/memory.h"
 #include "plait/routines/structure.h"
 
 namespace plait::onnx {
@@ -66,12 +68,37 @@ Results quantize_dynamically(const Call& call) {
   return {codes, scale, zero_point};
 }
 
+/// Null unless its elements can never change.
+const Storage* constant_storage(const Array& x) {
+  return is_constant(x) ? x.body().storage.get() : nullptr;
+}
+
+/// The storage of a constant matrix keeps them, as each new shape of a model needs them again.
+Array column_sums(const Array& b, bool keeps_axis) {
+  const auto compute = [&] { return sum(b, -2, keeps_axis, int32); };
+  const Storage* const storage = constant_storage(b);
+  if (!storage || b.ndim() > 2) return compute();
+  const Tracer::Pause pause;
+  const Layout& layout = b.layout();
+  const std::int64_t bytes = b.shape(1) * item_size(int32);
+  const auto kept = storage->derived(
+      {layout.offset, b.shape(0), b.shape(1), layout.strides[0], layout.strides[1]},
+      [&](const std::byte* /*weights*/) {
+        memory::Block block(bytes);
+        std::copy_n(read_on_host(compute(), "matmul"), bytes, block.data());
+        return Storage::Derivation{std::move(block)};
+      });
+  const Array sums = empty({b.shape(1)}, int32, cpu);
+  std::copy_n(kept->data(), bytes, sums.body().storage->write(cpu));
+  detail::freeze(sums);
+  return sums;
+}
+
 /// `(a - zero) @ b`, with the bytes of `a` as they are but for their sign.
 Array byte_product(const Array& a, const Array& zero, const Array& b) {
   const int shift = a.dtype() == int8 ? 128 : 0;
   const Array codes = shift == 0 ? a : astype(astype(a, int32) + shift, uint8);
-  return widening_matmul(codes, b) -
-         (astype(zero, int32) + shift) * sum(b, -2, a.ndim() > 1, int32);
+  return widening_matmul(codes, b) - (astype(zero, int32) + shift) * column_sums(b, a.ndim() > 1);
 }
 
 /// Exact, in int32. A zero point may be for each row of `a`, or each column of `b`.
@@ -84,7 +111,7 @@ Array integer_product(const Array& a, const Array& a_zero, const Array& b, const
   // The weights stay as they are, so that they are packed once. Their zero point is taken off
   // after.
   const bool takes_bytes = b.dtype() == int8 && b.ndim() > 1 && a.shape(-1) % 4 == 0 &&
-                           backend_of(a.device()).multiplies_bytes();
+                           backend_of(a.device()).multiplies_bytes(constant_storage(b));
   const Array sums = takes_bytes ? byte_product(a, zero, b) : widening_matmul(left, b);
   if (b_zero.is_null() ||
       (is_constant(b_zero) && std::ranges::count(b_zero.to_vector<int>(), 0) == b_zero.size()))

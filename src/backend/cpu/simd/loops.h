@@ -183,12 +183,16 @@ struct PanelProduct {
   const Finish* finish = nullptr;
 };
 
+using ProductLoop = void (*)(const PanelProduct& product);
 struct ProductLoops {
-  void (*multiply)(const PanelProduct& product);
+  ProductLoop multiply;
   std::int64_t lanes;
   std::int64_t tile_rows;
   std::int64_t panel_width;
+  /// If set, it is twice as fast, but no byte of `b` may be further from 0 than `max_small_byte`.
+  ProductLoop multiply_small = nullptr;
 };
+inline constexpr int max_small_byte = 64;
 /// A product of one row reads this many panels at once, as memory gives several streams faster than
 /// one.
 inline constexpr int streamed_panels = 4;

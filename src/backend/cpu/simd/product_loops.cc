@@ -65,20 +65,40 @@ Lanes<std::int32_t> multiply_add(Lanes<std::int32_t> a, Lanes<std::int32_t> b,
 #endif
 }
 
-/// Each lane of `a` is four uint8, and each of `b` four int8. It does not saturate either.
+// Each lane of `a` is four uint8, and each of `b` four int8. The oldest Highway that Plait builds
+// with has no ops for these.
+using Bytes = Lanes<std::uint32_t>;
 #if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX3
-Lanes<std::uint32_t> multiply_add(Lanes<std::uint32_t> a, Lanes<std::uint32_t> b,
-                                  Lanes<std::uint32_t> sum) {
-  // The oldest Highway that Plait builds with has no such op.
+Bytes multiply_add(Bytes a, Bytes b, Bytes sum) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw.raw) : "v"(a.raw.raw), "v"(b.raw.raw));
   return sum;
 }
+#elif HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+/// Two products meet in an int16, which holds their sum if `b` is within `max_small_byte`.
+struct SmallBytes {
+  static Bytes add(Bytes a, Bytes b, Bytes sum) {
+    const __m256i pairs = _mm256_maddubs_epi16(a.raw.raw, b.raw.raw);
+    return hn::Add(sum.raw, {_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))});
+  }
+};
+Bytes multiply_add(Bytes a, Bytes b, Bytes sum) {
+  return SmallBytes::add(a & 0x00FF'00FFU, b, SmallBytes::add(a & 0xFF00'FF00U, b, sum));
+}
 #endif
 
-template <Term term, class V>
-V add_term(V a, V b, V sum) {
-  return term == Term::product ? multiply_add(a, b, sum) : multiply_add(a - b, a - b, sum);
-}
+// The terms that a product can sum.
+struct Products {
+  template <class V>
+  static V add(V a, V b, V sum) {
+    return multiply_add(a, b, sum);
+  }
+};
+struct Distances {
+  template <class V>
+  static V add(V a, V b, V sum) {
+    return multiply_add(a - b, a - b, sum);
+  }
+};
 
 /// The part of a product that one call of the micro-kernel does.
 struct Strip {
@@ -90,7 +110,7 @@ struct Strip {
 
 /// Tiles of `Rows` rows, over `Vectors` vectors of each of `Panels` panels. If it `IsRagged`, the
 /// last vector may be cut short.
-template <class T, Term term, int Rows, int Vectors, bool IsRagged, int Panels = 1>
+template <class T, class Terms, int Rows, int Vectors, bool IsRagged, int Panels = 1>
 HWY_FLATTEN void multiply_tiles(const PanelProduct& p, Strip& strip) {
   using V = Lanes<T>;
   constexpr int width = Vectors * Panels;
@@ -136,8 +156,7 @@ HWY_FLATTEN void multiply_tiles(const PanelProduct& p, Strip& strip) {
             if (first == 0) a[i] = rows[i][k];
 #pragma GCC unroll 4
             for (int j = 0; j < Vectors; ++j)
-              sums[i * width + first + j] =
-                  add_term<term>(a[i], b_row[j], sums[i * width + first + j]);
+              sums[i * width + first + j] = Terms::add(a[i], b_row[j], sums[i * width + first + j]);
           }
         }
         k += p.a_step;
@@ -154,14 +173,15 @@ HWY_FLATTEN void multiply_tiles(const PanelProduct& p, Strip& strip) {
   }
 }
 
-template <class T, Term term, int Vectors, bool IsRagged>
+template <class T, class Terms, int Vectors, bool IsRagged>
 void multiply_panel(const PanelProduct& p, std::int64_t column, const void* upcoming) {
   // A narrow tile needs more rows, to have enough sums under way.
   constexpr int height =
-      Vectors <= tile_vectors / 2 && std::is_same_v<T, float> && term == Term::product ? tall_rows
-                                                                                       : tile_rows;
+      Vectors <= tile_vectors / 2 && std::is_same_v<T, float> && std::is_same_v<Terms, Products>
+          ? tall_rows
+          : tile_rows;
   static constexpr auto tiles = []<int... Rows>(std::integer_sequence<int, Rows...>) {
-    return std::array{multiply_tiles<T, term, Rows + 1, Vectors, IsRagged>...};
+    return std::array{multiply_tiles<T, Terms, Rows + 1, Vectors, IsRagged>...};
   }
   (std::make_integer_sequence<int, height>());
 
@@ -185,10 +205,10 @@ void multiply_panel(const PanelProduct& p, std::int64_t column, const void* upco
   advance(p.rows - strip.end_row, 1);
 }
 
-template <class T, Term term>
+template <class T, class Terms>
 void multiply(const PanelProduct& p) {
   static constexpr auto widths = []<int... Vectors>(std::integer_sequence<int, Vectors...>) {
-    return std::array{multiply_panel<T, term, Vectors + 1, true>...};
+    return std::array{multiply_panel<T, Terms, Vectors + 1, true>...};
   }
   (std::make_integer_sequence<int, tile_vectors>());
   constexpr std::int64_t panel_width = tile_vectors * Lanes<T>::count;
@@ -198,14 +218,14 @@ void multiply(const PanelProduct& p) {
   const std::int64_t thin_width =
       panel_width * (p.rows == 1 ? streamed_panels : streamed_panels / 2);
   for (; p.rows <= 2 && thin.column + thin_width <= p.columns; thin.column += thin_width) {
-    p.rows == 1 ? multiply_tiles<T, term, 1, tile_vectors, false, streamed_panels>(p, thin)
-                : multiply_tiles<T, term, 2, tile_vectors, false, streamed_panels / 2>(p, thin);
+    p.rows == 1 ? multiply_tiles<T, Terms, 1, tile_vectors, false, streamed_panels>(p, thin)
+                : multiply_tiles<T, Terms, 2, tile_vectors, false, streamed_panels / 2>(p, thin);
   }
-  if constexpr (std::is_same_v<T, float> && term == Term::product) {
+  if constexpr (std::is_same_v<T, float> && std::is_same_v<Terms, Products>) {
     if (const std::int64_t left = (p.columns - thin.column) / panel_width;
         p.rows == 1 && left > 1) {
-      left == 3 ? multiply_tiles<T, term, 1, tile_vectors, false, 3>(p, thin)
-                : multiply_tiles<T, term, 1, tile_vectors, false, 2>(p, thin);
+      left == 3 ? multiply_tiles<T, Terms, 1, tile_vectors, false, 3>(p, thin)
+                : multiply_tiles<T, Terms, 1, tile_vectors, false, 2>(p, thin);
       thin.column += left * panel_width;
     }
   }
@@ -214,24 +234,30 @@ void multiply(const PanelProduct& p) {
     const void* const next =
         static_cast<const T*>(p.b) + (column / panel_width + 1) * p.panel_stride;
     const auto loop = left >= panel_width
-                          ? multiply_panel<T, term, tile_vectors, !std::is_same_v<T, float>>
+                          ? multiply_panel<T, Terms, tile_vectors, !std::is_same_v<T, float>>
                           : widths[(std::min(left, panel_width) - 1) / Lanes<T>::count];
     loop(p, column, p.upcoming && left > panel_width ? next : p.upcoming);
   }
 }
 
-template <class T, Term term = Term::product>
+template <class T, class Terms = Products>
 ProductLoops loops_for() {
-  return {multiply<T, term>, Lanes<T>::count, tile_rows, tile_vectors * Lanes<T>::count};
+  return {multiply<T, Terms>, Lanes<T>::count, tile_rows, tile_vectors * Lanes<T>::count};
 }
 
 }  // namespace
 
 ProductLoops target_product_loops(DType dtype, Term term) {
-  if (constexpr Term distance = Term::squared_difference; term == distance)
-    return dtype == float32 ? loops_for<float, distance>() : loops_for<double, distance>();
+  if (term == Term::squared_difference)
+    return dtype == float32 ? loops_for<float, Distances>() : loops_for<double, Distances>();
 #if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX3
   if (dtype == uint32 && __builtin_cpu_supports("avx512vnni")) return loops_for<std::uint32_t>();
+#elif HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+  if (dtype == uint32) {
+    ProductLoops loops = loops_for<std::uint32_t>();
+    loops.multiply_small = multiply<std::uint32_t, SmallBytes>;
+    return loops;
+  }
 #endif
   if (dtype == uint32) return {};
   if (dtype == int32) return loops_for<std::int32_t>();
