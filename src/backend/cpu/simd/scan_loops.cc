@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/scan_loops.cc"
 #include <hwy/foreach_target.h>  // Must come before the per-target headers.
 
-#include "backend/cpu/simd/move-inl.h"
+#include "backend/cpu/simd/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu_backend::HWY_NAMESPACE {
@@ -26,38 +26,37 @@ T combine(T a, T b) {
   return IsSum ? a + b : a * b;
 }
 
-/// Starts four lines, by turning squares of them so that each has a lane. Gives how far it came.
-template <bool IsSum, class T>
-std::int64_t scan_squares(const T* in, T* out, std::int64_t length, double* totals) {
-  const hn::CappedTag<T, 4> tag;
-  const hn::Rebind<double, decltype(tag)> wide;
-  std::int64_t i = 0;
-  auto total = hn::Set(wide, IsSum ? -0.0 : 1.0);
-  for (; i + 4 <= length; i += 4) {
-    hn::Vec<decltype(tag)> square[4];
-    for (int j = 0; j < 4; ++j) square[j] = hn::LoadU(tag, in + j * length + i);
-    transpose_blocks(tag, square);
-    for (auto& column : square)
-      column = hn::DemoteTo(tag, total = combine<IsSum>(total, hn::PromoteTo(wide, column)));
-    transpose_blocks(tag, square);
-    for (int j = 0; j < 4; ++j) hn::StoreU(square[j], tag, out + j * length + i);
-  }
-  hn::StoreU(total, wide, totals);
-  return i;
-}
-
 /// Each step waits for the one before, so `N` lines go at once.
 template <bool IsSum, int N, class T>
 void scan_lines(const T* in, T* out, std::int64_t length) {
   Total<T> totals[N];
-  std::int64_t i = 0;
-  if constexpr (N == 4 && std::is_same_v<T, float> && Lanes<double>::count >= 4)
-    i = scan_squares<IsSum>(in, out, length, totals);
-  for (int j = 0; i == 0 && j < N; ++j) totals[j] = out[j * length] = in[j * length];
-  for (i = std::max<std::int64_t>(i, 1); i < length; ++i) {
+  for (int j = 0; j < N; ++j) totals[j] = out[j * length] = in[j * length];
+  for (std::int64_t i = 1; i < length; ++i) {
     for (int j = 0; j < N; ++j) totals[j] = combine<IsSum, Total<T>>(totals[j], in[j * length + i]);
     for (int j = 0; j < N; ++j) out[j * length + i] = static_cast<T>(totals[j]);
   }
+}
+
+/// Scans each four floats apart, so that only one step in four waits for the one before. Four
+/// cannot leave the range of a double, and sums of positive ones still never fall.
+template <bool IsSum, class T>
+void scan_in_fours(const T* in, T* out, std::int64_t length) {
+  const hn::CappedTag<T, 4> tag;
+  const hn::Rebind<double, decltype(tag)> wide;
+  const auto identity = hn::Set(wide, IsSum ? -0.0 : 1.0);
+  auto total = identity;
+  std::int64_t i = 0;
+  for (; i + 4 <= length; i += 4) {
+    auto x = hn::PromoteTo(wide, hn::LoadU(tag, in + i));
+    x = combine<IsSum>(x, InterleaveLower(wide, identity, x));
+    const auto odd = DupOdd(x);
+    const auto first_pair = ConcatLowerLower(wide, odd, identity);
+    hn::StoreU(hn::DemoteTo(tag, combine<IsSum>(total, combine<IsSum>(x, first_pair))), tag,
+               out + i);
+    total = combine<IsSum>(total, combine<IsSum>(odd, SwapAdjacentBlocks(odd)));
+  }
+  for (double rest = hn::GetLane(total); i < length; ++i)
+    out[i] = static_cast<T>(rest = combine<IsSum, double>(rest, in[i]));
 }
 
 template <bool IsSum, class T>
@@ -67,6 +66,10 @@ HWY_FLATTEN void scan(const void* lines, std::int64_t length, std::int64_t strid
   T* const out = static_cast<T*>(results);
   if (stride == 1) {
     std::int64_t i = 0;
+    if constexpr (std::is_same_v<T, float> && Lanes<double>::count >= 4) {
+      for (; length >= 8 && i < count; ++i)
+        scan_in_fours<IsSum>(in + i * length, out + i * length, length);
+    }
     // GCC may fuse a complex product in one loop and not in another, and threads decide which a
     // line gets.
     if constexpr (IsSum || !is_complex<T>) {
