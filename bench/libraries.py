@@ -42,7 +42,8 @@ class Library:
             self.module.backends.cudnn.benchmark = True
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.module, name)
+        setattr(self, name, found := getattr(self.module, name))  # Only the first use comes here.
+        return found
 
     def array(self, values: NDArray[Any]) -> Any:
         return self.asarray(values, copy=True)
