@@ -1,5 +1,7 @@
 #include "plait/ops/pointwise.h"
 
+#include <algorithm>
+
 #include "ir/type_rules.h"
 #include "ops/apply.h"
 #include "ops/promotion.h"
@@ -76,7 +78,8 @@ Array small_power(const Array& base, Scalar exponent) {
   if (power == 2) return square(base);
   if (power == 3) return square(base) * base;
   if (power == 4) return square(square(base));
-  return power == 0.5 ? sqrt(base) : Array();
+  if (power == 0.5) return apply(primitive::Pointwise{function_of<scalar::HalfPower>}, base);
+  return {};
 }
 
 /// A step in float32 is too small for a narrow float to see, so it is scaled up to that one's last

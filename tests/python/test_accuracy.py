@@ -40,6 +40,15 @@ def test_error_is_bounded(name, reference, bound, dtype, rng):
     np.testing.assert_array_equal(np.signbit(actual[exact == 0]), np.signbit(exact[exact == 0]))
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_power_of_one_half_is_positive_at_minus_zero_and_minus_infinity(dtype):
+    x = pt.asarray(np.array([-np.inf, -0.0, np.inf, 9, -1, np.nan], dtype))
+    for y in x**0.5, pt.compile(lambda x: x**0.5)(x), pt.compile(pt.pow)(x, 0.5):
+        np.testing.assert_array_equal(y, [np.inf, 0, np.inf, 3, np.nan, np.nan])
+        assert not pt.signbit(y[1])
+    assert pt.grad(pt.grad(lambda x: x**0.5))(4.0) == -1 / 32
+
+
 def test_a_float32_power_is_all_but_correctly_rounded(rng):
     base = inputs(rng, np.float32)
     with np.errstate(all="ignore"):

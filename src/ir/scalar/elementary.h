@@ -50,6 +50,15 @@ struct Sqrt : Elementary<1, 8> {
   static auto derivative(auto /*m*/, auto /*x*/, auto y) { return 0.5 / y; }
 };
 
+/// `pow(x, 0.5)`, which unlike the square root is positive at -0 and at minus infinity.
+struct HalfPower : Sqrt {
+  static constexpr auto name = "half_power";
+  static constexpr auto home = Home::internal;
+  [[gnu::always_inline]] static auto value(auto m, auto x) {
+    return m.sqrt(m.where(x == -std::numeric_limits<double>::infinity(), -x, x + 0));
+  }
+};
+
 struct Hypot : Elementary<2> {
   static constexpr auto name = "hypot";
   [[gnu::always_inline]] static auto value(auto m, auto a, auto b) { return m.hypot(a, b); }
@@ -258,8 +267,8 @@ struct Sigmoid : Elementary<1, 14> {
   static auto derivative(auto /*m*/, auto /*x*/, auto y) { return y * (1 - y); }
 };
 
-using Elementaries = std::tuple<Pow, Sqrt, Hypot, Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp,
-                                Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh,
-                                Acosh, Atanh, Erf, Lgamma, Polygamma, Sigmoid>;
+using Elementaries = std::tuple<Pow, Sqrt, HalfPower, Hypot, Exp, Expm1, Log, Log1p, Log2, Log10,
+                                LogAddExp, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh,
+                                Asinh, Acosh, Atanh, Erf, Lgamma, Polygamma, Sigmoid>;
 
 }  // namespace plait::scalar

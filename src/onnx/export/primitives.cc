@@ -1,5 +1,7 @@
 // The ONNX nodes for each primitive that is left after expansion.
 
+#include <algorithm>
+
 #include "onnx/export/expansion.h"
 #include "onnx/export/site.h"
 
@@ -117,6 +119,8 @@ Name write(Site& at, const Pointwise& op) {
   const std::string_view function = info(op.function).name;
   if (const std::string_view name = pointwise_operator(function); !name.empty())
     return at.out.add(std::string(name), at.inputs());
+  if (function == "half_power")
+    return at.out.add("Pow", {at.input(0), at.out.number(0.5, at.dtype())});
   if (function.ends_with("_shift")) {
     if (is_kind(at.dtype(), Kind::signed_integer)) at.out.need_opset(28);
     return at.out.add("BitShift", at.inputs(),
