@@ -1,4 +1,4 @@
-foreach(component plait_cuda plait_mpi plait_nccl)
+foreach(component plait_cuda plait_lapack plait_mpi plait_nccl)
   if(TARGET ${component})
     set_target_properties(${component} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${component} LIBRARY DESTINATION $<IF:$<BOOL:${SKBUILD}>,plait,${CMAKE_INSTALL_LIBDIR}>)

@@ -8,7 +8,7 @@ namespace {
 using LimitContext = Context<LimitScope, Limits>;
 
 /// Python handles signals there alone.
-unsigned long main_thread = 0;
+std::atomic<unsigned long> main_thread = 0;
 
 void check_signals() {
   if (PyThread_get_thread_ident() != main_thread || !nb::is_alive()) return;
@@ -19,8 +19,13 @@ void check_signals() {
 }  // namespace
 
 void bind_limits(nb::module_& m) {
-  main_thread = nb::cast<unsigned long>(
-      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  // Python makes pending calls on its main thread, which is quicker than importing `threading`.
+  Py_AddPendingCall(
+      [](void*) {
+        main_thread = PyThread_get_thread_ident();
+        return 0;
+      },
+      nullptr);
   set_interrupt_check(check_signals);
 
   nb::class_<CancelToken>(m, "CancelToken", "Lets one thread stop the calls of others.")

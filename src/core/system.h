@@ -47,9 +47,12 @@ class InputFile {
 /// Waits until a file's contents are on its disk.
 void flush_to_disk(const std::filesystem::path& path);
 
+/// On a clock that never goes back.
+double steady_seconds();
+
 /// Where the library of an optional part, such as "cuda", would be: beside this one.
-std::filesystem::path component_path(std::string_view name);
+PLAIT_API std::filesystem::path component_path(std::string_view name);
 /// A C function of a shared library, which then stays loaded. Throws `FileError` with the cause.
-void* load_function(const std::filesystem::path& library, const char* name);
+PLAIT_API void* load_function(const std::filesystem::path& library, const char* name);
 
 }  // namespace plait::system

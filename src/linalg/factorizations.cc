@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/fail.h"
 #include "linalg/lapack.h"
 #include "linalg/tangents.h"

@@ -22,4 +22,8 @@ extern const Routine eigh;
 /// Takes complex128 only.
 extern const Routine eig;
 
+/// The routine of the same name that does the work. LAPACK takes longer to load than all of Plait,
+/// so a shared build has this in a library of its own, which is loaded on first use.
+extern "C" PLAIT_API const Routine* plait_lapack_kernel(const char* name);
+
 }  // namespace plait::linalg::lapack

@@ -1,5 +1,7 @@
 #include "linalg/tangents.h"
 
+#include <algorithm>
+
 #include "plait/linalg/linalg.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/operators.h"

@@ -180,3 +180,9 @@ def test_the_threads_follow_affinity():
         [sys.executable, "-c", f"{program}; print(plait.get_num_threads())"]
     )
     assert int(output) == 1
+
+
+def test_lapack_is_loaded_on_first_use():
+    check = "print('lapack' in open('/proc/self/maps').read())"
+    program = f"import plait as pt; {check}; pt.linalg.det(pt.eye(2)); {check}"
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False", b"True"]
