@@ -1,6 +1,9 @@
 #pragma once
 
 // All of Plait. To use `linalg` or `fft`, link `plait::linalg`.
+//
+// To stay quick to compile, these headers do without <algorithm>, <chrono> and <filesystem>, and
+// define in the library whatever would instantiate much.
 
 #include "plait/compiler/profiler.h"
 #include "plait/core/array.h"

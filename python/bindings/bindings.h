@@ -81,8 +81,7 @@ void bind_pair(nb::module_& m, const char* name, F f, NamedResult result, const 
 std::vector<Array> parameters_from(nb::handle objects);
 std::vector<Array> gradients_from(const std::vector<MaybeArray>& given);
 
-using CheckpointFunction = void (*)(const std::filesystem::path&,
-                                    const std::vector<CheckpointPart>&);
+using CheckpointFunction = void (*)(const Path&, const std::vector<CheckpointPart>&);
 void bind_checkpoint_function(nb::module_& m, const char* name, CheckpointFunction f,
                               const char* doc);
 

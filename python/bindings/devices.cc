@@ -1,5 +1,7 @@
 // Devices, and the precision of their products.
 
+#include <algorithm>
+
 #include "scopes.h"
 
 namespace plait::python {

@@ -1,5 +1,7 @@
 #include "dlpack.h"
 
+#include <algorithm>
+
 #include <nanobind/ndarray.h>
 
 namespace plait::python {

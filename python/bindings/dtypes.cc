@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bindings.h"
 
 namespace plait::python {

@@ -5,16 +5,11 @@
 #include "bindings.h"
 
 namespace plait::python {
-namespace {
-
-using Path = std::filesystem::path;
-
-}  // namespace
 
 void bind_files(nb::module_& m) {
   m.def(
       "load",
-      [](const Path& path) -> Any {
+      [](const std::filesystem::path& path) -> Any {
         if (path.extension() == ".npz" || path.extension() == ".safetensors")
           return to_dict(without_gil([&] { return load_all(path); }));
         return nb::cast(without_gil([&] { return load(path); }));
@@ -22,7 +17,7 @@ void bind_files(nb::module_& m) {
       "path"_a, "An array from a .npy file, or a dict of them from a .npz or .safetensors file.");
   m.def(
       "save",
-      [](const Path& path, nb::handle contents) {
+      [](const std::filesystem::path& path, nb::handle contents) {
         const auto write = [&](const auto& arrays) { without_gil([&] { save(path, arrays); }); };
         nb::isinstance<nb::dict>(contents) ? write(from_dict(nb::borrow<nb::dict>(contents)))
                                            : write(to_array(contents));

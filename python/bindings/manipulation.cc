@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/variant.h>
 
+#include <algorithm>
+
 #include "bindings.h"
 
 namespace plait::python {

@@ -1,6 +1,8 @@
 // `nn.Module` and `nn.Parameter`. The C++ module holds the members. Python's attributes mirror
 // them, so that the same object comes back each time.
 
+#include <algorithm>
+
 #include "networks.h"
 
 namespace plait::python {

@@ -3,6 +3,8 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
+#include <algorithm>
+
 #include "values.h"
 
 namespace plait::python {
@@ -10,7 +12,6 @@ namespace {
 
 using onnx::Model;
 using onnx::TensorInfo;
-using Path = std::filesystem::path;
 using Names = std::vector<std::string>;
 
 nb::object shape_of(const TensorInfo& info) {
@@ -50,8 +51,8 @@ ObjectDict run(const Model& model, const ObjectDict& inputs, const std::optional
 }
 
 void export_function(
-    nb::handle f, nb::handle args, const Path& path, const std::optional<Names>& input_names,
-    const std::optional<Names>& output_names,
+    nb::handle f, nb::handle args, const std::filesystem::path& path,
+    const std::optional<Names>& input_names, const std::optional<Names>& output_names,
     const std::optional<std::map<std::string, std::map<int, std::string>>>& free_axes,
     const std::optional<ObjectDict>& parameters) {
   onnx::ExportOptions options{input_names.value_or(Names()), output_names.value_or(Names())};
@@ -86,8 +87,10 @@ void bind_onnx(nb::module_& m) {
       .def(
           "run", run, "inputs"_a, "outputs"_a = nb::none(),
           "Takes every input by name. Gives the named outputs, or else all of them in their order.")
-      .def("save", &Model::save, "path"_a, WithoutGil(),
-           "Writes the graph that was loaded, with the parameters as they are now.");
+      .def(
+          "save", [](const Model& self, const std::filesystem::path& path) { self.save(path); },
+          "path"_a, WithoutGil(),
+          "Writes the graph that was loaded, with the parameters as they are now.");
 
   using Threads = std::optional<int>;
   m.def(
@@ -99,7 +102,7 @@ void bind_onnx(nb::module_& m) {
       "path"_a, "threads"_a = nb::none(), "device"_a = nb::none());
   m.def(
       "load",
-      [](const Path& path, Threads threads, Device device) {
+      [](const std::filesystem::path& path, Threads threads, Device device) {
         return onnx::load(path, {threads, device});
       },
       "path"_a, "threads"_a = nb::none(), "device"_a = nb::none(), WithoutGil(),

@@ -1,5 +1,6 @@
 #include "compiler/control_kernels.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "compiler/replays.h"

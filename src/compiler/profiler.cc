@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/system.h"
 
 namespace plait {
 namespace {
@@ -11,15 +12,14 @@ thread_local Profiler* current_profiler = nullptr;
 
 }  // namespace
 
-Profiler::Profiler() : outer_(std::exchange(current_profiler, this)) {}
+Profiler::Profiler()
+    : outer_(std::exchange(current_profiler, this)), start_(system::steady_seconds()) {}
 
 Profiler::~Profiler() { current_profiler = outer_; }
 
 Profiler* Profiler::current() { return current_profiler; }
 
-double Profiler::now() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-}
+double Profiler::now() const { return system::steady_seconds() - start_; }
 
 std::string Profiler::to_trace() const {
   using Json = nlohmann::json;

@@ -1,5 +1,7 @@
 #include "plait/core/array.h"
 
+#include <algorithm>
+
 #include "core/axes.h"
 #include "core/storage.h"
 #include "plait/core/memory.h"

@@ -1,5 +1,6 @@
 #include "core/driver.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>

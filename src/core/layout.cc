@@ -1,5 +1,6 @@
 #include "plait/core/layout.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <numeric>
 

@@ -1,20 +1,20 @@
 #include "core/meter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/system.h"
 
 namespace plait {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 struct ThreadState {
   LimitScope* innermost = nullptr;
   /// The cycles until the next check.
   std::int64_t credit = Meter::period;
   bool is_paused = false;
-  Clock::time_point last_interrupt_check{};
+  double last_interrupt_check = 0;
 };
 
 thread_local ThreadState state;
@@ -22,7 +22,10 @@ std::atomic<void (*)()> interrupt_check{nullptr};
 
 }  // namespace
 
-LimitScope::LimitScope(Limits limits) : limits_(std::move(limits)), outer_(state.innermost) {
+CancelToken::CancelToken() : is_cancelled_(std::make_shared<std::atomic<bool>>()) {}
+
+LimitScope::LimitScope(Limits limits)
+    : limits_(std::move(limits)), start_(system::steady_seconds()), outer_(state.innermost) {
   if (!(limits_.seconds.value_or(0) >= 0) || limits_.memory.value_or(0) < 0)
     fail<ValueError>("a limit of time or of memory must be 0 or more");
   state.innermost = this;
@@ -34,16 +37,15 @@ LimitScope::~LimitScope() { state.innermost = outer_; }
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 void Meter::check(const LimitScope* scope, bool is_own_thread) {
-  const Clock::time_point now = Clock::now();
+  const double now = system::steady_seconds();
   for (; scope; scope = scope->outer_) {
     const auto& [seconds, memory, token] = scope->limits_;
     if (token && token->is_cancelled()) fail<CancelledError>("the call was cancelled");
-    if (seconds && std::chrono::duration<double>(now - scope->start_).count() >= *seconds)
+    if (seconds && now - scope->start_ >= *seconds)
       fail<CancelledError>("the call passed its limit of {} seconds", *seconds);
   }
   const auto hook = interrupt_check.load();
-  if (!hook || !is_own_thread || now - state.last_interrupt_check < std::chrono::milliseconds(50))
-    return;
+  if (!hook || !is_own_thread || now - state.last_interrupt_check < 0.05) return;
   state.last_interrupt_check = now;
   hook();
 }

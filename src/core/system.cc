@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <fstream>
 #include <system_error>
 
@@ -85,6 +86,10 @@ void flush_to_disk(const fs::path& path) {
   const int error = file < 0 || fsync(file) != 0 ? errno : 0;
   if (file >= 0) close(file);
   if (error != 0) fail<FileError>("{}", std::generic_category().message(error));
+}
+
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 fs::path component_path(std::string_view name) {

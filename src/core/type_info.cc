@@ -1,5 +1,6 @@
 #include "plait/core/type_info.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/element.h"

@@ -56,6 +56,18 @@ const Value& Tuple::operator[](std::size_t index) const {
   return begin()[index];
 }
 
+Value::Value() = default;
+Value::Value(Scalar number) : content_(number) {}
+Value::Value(std::string text) : content_(std::move(text)) {}
+Value::Value(const char* text) : content_(std::string(text)) {}
+Value::Value(Array array) : content_(std::move(array)) {}
+Value::Value(Tuple tuple) : content_(std::move(tuple)) {}
+Value::Value(const Value&) = default;
+Value::Value(Value&&) noexcept = default;
+Value& Value::operator=(const Value&) = default;
+Value& Value::operator=(Value&&) noexcept = default;
+Value::~Value() = default;
+
 Value Value::of_function(Function f) {
   if (!f) fail<ValueError>("a value cannot hold an empty function");
   Value value;

@@ -1,5 +1,7 @@
 #include "plait/data/sampler.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/movement.h"

@@ -147,13 +147,13 @@ void DataParallel::average_gradients() const {
   }
 }
 
-void save_checkpoint(const std::filesystem::path& path, const std::vector<CheckpointPart>& parts) {
+void save_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts) {
   together("save_checkpoint", [&] {
     if (rank() == 0) plait::save_checkpoint(path, parts);
   });
 }
 
-void load_checkpoint(const std::filesystem::path& path, const std::vector<CheckpointPart>& parts) {
+void load_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts) {
   together("load_checkpoint", [&] { plait::load_checkpoint(path, parts); });
   part_generators();
 }

@@ -1,5 +1,6 @@
 #include "distributed/exchange.h"
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <mutex>

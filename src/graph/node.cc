@@ -107,6 +107,8 @@ void GraphNode::set_runner(ArrayFunction runner) const {
   graph_->note_edit();
 }
 
+bool GraphNode::has(const std::string& key) const { return attributes().contains(key); }
+
 std::map<std::string, std::any>& GraphNode::attributes() const {
   return graph_->at(id_).attributes;
 }

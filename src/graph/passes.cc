@@ -1,9 +1,9 @@
 #include "plait/graph/passes.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/fail.h"
+#include "core/system.h"
 #include "io/disk.h"
 
 namespace plait {
@@ -35,15 +35,14 @@ PassManager& PassManager::add(const std::string& name) {
                    name);
 }
 
-std::vector<PassManager::Timing> PassManager::run(
-    Graph& graph, const std::optional<std::filesystem::path>& dump_folder) const {
-  using Clock = std::chrono::steady_clock;
+std::vector<PassManager::Timing> PassManager::run(Graph& graph,
+                                                  const std::optional<Path>& dump_folder) const {
   std::vector<Timing> timings;
   for (const auto& [name, pass] : passes_) {
     try {
-      const Clock::time_point start = Clock::now();
+      const double start = system::steady_seconds();
       pass(graph);
-      timings.push_back({name, std::chrono::duration<double>(Clock::now() - start).count()});
+      timings.push_back({name, system::steady_seconds() - start});
       if (dump_folder) dump(graph, *dump_folder, timings.size(), name);
       graph.verify();
     } catch (Error& error) {

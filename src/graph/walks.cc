@@ -1,5 +1,6 @@
 // Looking nodes up, and visiting them. No walk recurses, so a graph may be of any depth.
 
+#include <algorithm>
 #include <deque>
 #include <queue>
 #include <unordered_set>

@@ -1,5 +1,6 @@
 // A checkpoint's arrays are named "<part>/<name>", "<part>/<name>/grad" and "random".
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -29,9 +30,9 @@ NamedArrays state_of(const std::vector<CheckpointPart>& parts) {
 
 }  // namespace
 
-void save_checkpoint(const std::filesystem::path& path, const std::vector<CheckpointPart>& parts) {
+void save_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts) {
   io::naming_file(path, [&] {
-    if (path.extension() != ".safetensors")
+    if (std::filesystem::path(path).extension() != ".safetensors")
       fail<ValueError>("a checkpoint is saved to a file that ends in .safetensors");
     const NamedArrays state = state_of(parts);
     NamedArrays arrays = state;
@@ -45,7 +46,7 @@ void save_checkpoint(const std::filesystem::path& path, const std::vector<Checkp
   });
 }
 
-void load_checkpoint(const std::filesystem::path& path, const std::vector<CheckpointPart>& parts) {
+void load_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts) {
   io::naming_file(path, [&] {
     const io::FileContents file(path);
     io::Metadata metadata = io::safetensors_metadata(file.bytes());

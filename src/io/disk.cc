@@ -1,5 +1,6 @@
 #include "io/disk.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <random>

@@ -16,20 +16,20 @@ bool is_safetensors(const fs::path& path) { return path.extension() == ".safeten
 
 }  // namespace
 
-Array load(const fs::path& path) {
+Array load(const Path& path) {
   return io::naming_file(path, [&] { return io::decode_npy(io::FileContents(path).bytes()); });
 }
 
-NamedArrays load_all(const fs::path& path) {
+NamedArrays load_all(const Path& path) {
   return io::naming_file(path, [&] {
     return (is_safetensors(path) ? io::decode_safetensors
                                  : io::decode_npz)(io::FileContents(path).bytes());
   });
 }
 
-void save(const fs::path& path, const Array& array) {
+void save(const Path& path, const Array& array) {
   io::naming_file(path, [&] {
-    if (path.extension() != ".npy")
+    if (fs::path(path).extension() != ".npy")
       fail<ValueError>("one array is saved to a file that ends in .npy");
     const io::EncodedNpy file(array);
     io::write_atomically(path, [&](const fs::path& partial) {
@@ -38,9 +38,9 @@ void save(const fs::path& path, const Array& array) {
   });
 }
 
-void save(const fs::path& path, const NamedArrays& arrays) {
+void save(const Path& path, const NamedArrays& arrays) {
   io::naming_file(path, [&] {
-    if (path.extension() != ".npz" && !is_safetensors(path))
+    if (fs::path(path).extension() != ".npz" && !is_safetensors(path))
       fail<ValueError>("named arrays are saved to a file that ends in .npz or .safetensors");
     io::write_atomically(path, [&](const fs::path& partial) {
       is_safetensors(path) ? io::write_safetensors(partial, arrays)

@@ -1,5 +1,7 @@
 #include "ir/type_rules.h"
 
+#include <algorithm>
+
 #include "core/element.h"
 
 namespace plait {

@@ -1,5 +1,6 @@
 #include "plait/nn/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"

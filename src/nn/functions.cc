@@ -2,6 +2,8 @@
 
 #include "plait/nn/functions.h"
 
+#include <algorithm>
+
 #include "core/axes.h"
 #include "nn/labels.h"
 #include "nn/wide.h"

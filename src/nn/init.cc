@@ -1,5 +1,6 @@
 #include "plait/nn/init.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/axes.h"
 #include "onnx/schedule.h"
 

@@ -1,5 +1,6 @@
 #include "onnx/known_values.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/arithmetic.h"

@@ -186,7 +186,7 @@ std::string to_string(const TensorInfo& info) {
   return text("{} ({}{})", kind, sizes, info.shape->size() == 1 ? "," : "");
 }
 
-Model::Model(const std::filesystem::path& path, const LoadOptions& options)
+Model::Model(const Path& path, const LoadOptions& options)
     : state_(io::naming_file(
           path, [&] { return std::make_shared<const State>(std::nullopt, path, options); })) {}
 
@@ -208,7 +208,7 @@ NamedValues Model::run_values(const NamedValues& inputs,
   return state_->run(inputs, outputs);
 }
 
-void Model::save(const std::filesystem::path& path) const {
+void Model::save(const Path& path) const {
   io::naming_file(path, [&] { write_model(path, state_->proto); });
 }
 

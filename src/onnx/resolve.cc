@@ -1,5 +1,6 @@
 // From names to slots: scopes, captures and functions.
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "core/meter.h"

@@ -33,7 +33,7 @@ std::string dot_of(const GraphProto& graph, const std::vector<TensorInfo>& input
 
 }  // namespace
 
-Summary summarize(const std::filesystem::path& path) {
+Summary summarize(const Path& path) {
   return io::naming_file(path, [&] {
     const ModelProto model = read_model_file(path);
     const Resolved resolved = resolve(model);

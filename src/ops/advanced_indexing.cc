@@ -198,11 +198,33 @@ void assign_at(const Array& x, std::span<const Index> indices, const Operand& va
                             picks.view.shape()));
 }
 
+Index::Index(std::int64_t position) : term(position) {}
+Index::Index(Slice slice) : term(slice) {}
+Index::Index(Ellipsis rest) : term(rest) {}
+Index::Index(NewAxis axis) : term(axis) {}
+Index::Index(Array picks) : term(std::move(picks)) {}
+Index::Index(const Index&) = default;
+Index& Index::operator=(const Index&) = default;
+Index::~Index() = default;
+
+Selection::Selection(Array array) : Array(std::move(array)) {}
+Selection::Selection(const Selection&) = default;
+Selection& Selection::operator=(const Selection&) & = default;
+Selection::~Selection() = default;
+
 Selection::Selection(const Array& source, std::span<const Index> indices)
     : Array(subscript(source, indices)) {
   if (!has_array(indices)) return;
   source_ = source;
   indices_.assign(indices.begin(), indices.end());
+}
+
+void Selection::operator=(const Operand& value) && {
+  source_.is_null() ? assign(value) : assign_at(source_, indices_, value);
+}
+
+void Selection::write_back() const {
+  if (!source_.is_null()) assign_at(source_, indices_, *this);
 }
 
 }  // namespace plait

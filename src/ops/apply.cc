@@ -1,5 +1,7 @@
 #include "ops/apply.h"
 
+#include <algorithm>
+
 #include "ir/type_rules.h"
 #include "ops/derivative_rules.h"
 #include "ops/gradient_mode.h"

@@ -1,5 +1,7 @@
 #include "ops/batching_rules.h"
 
+#include <algorithm>
+
 #include "core/axes.h"
 #include "ops/apply.h"
 #include "ops/integer_matmul.h"

@@ -1,5 +1,6 @@
 #include "plait/ops/creation.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

@@ -1,5 +1,6 @@
 // The reverse-mode rule of each primitive.
 
+#include <algorithm>
 #include <bit>
 
 #include "ir/type_rules.h"

@@ -1,5 +1,7 @@
 #include "plait/ops/matmul.h"
 
+#include <algorithm>
+
 #include "ir/type_rules.h"
 #include "ops/apply.h"
 #include "ops/integer_matmul.h"

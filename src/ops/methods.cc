@@ -1,5 +1,7 @@
 // The methods of `Array` that take its elements out of the library, or stand for a function.
 
+#include <algorithm>
+
 #include "core/accelerator.h"
 #include "core/storage.h"
 #include "ir/evaluate.h"

@@ -4,6 +4,8 @@
 
 namespace plait {
 
+Mode::Mode(std::int64_t value) : value_(std::make_shared<std::atomic<std::int64_t>>(value)) {}
+
 std::int64_t Mode::get() const {
   Tracer* tracer = Tracer::current();
   if (!tracer) return *value_;

@@ -1,5 +1,7 @@
 #include "plait/ops/movement.h"
 
+#include <algorithm>
+
 #include "ops/apply.h"
 
 namespace plait {

@@ -1,5 +1,6 @@
 #include "plait/core/printing.h"
 
+#include <algorithm>
 #include <mutex>
 #include <ostream>
 

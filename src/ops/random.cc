@@ -1,5 +1,6 @@
 #include "plait/ops/random.h"
 
+#include <algorithm>
 #include <mutex>
 #include <numbers>
 #include <random>

@@ -1,5 +1,7 @@
 // The methods of `Array` that set and read its gradient state.
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "ops/apply.h"
 #include "ops/gradient_mode.h"

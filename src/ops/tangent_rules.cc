@@ -1,5 +1,6 @@
 // The forward-mode rule of each primitive.
 
+#include <algorithm>
 #include <bit>
 
 #include "core/element.h"

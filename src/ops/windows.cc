@@ -1,5 +1,7 @@
 #include "ops/windows.h"
 
+#include <algorithm>
+
 #include "ir/type_rules.h"
 #include "ops/apply.h"
 #include "ops/products.h"

@@ -1,5 +1,6 @@
 #include "plait/optim/lbfgs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"

@@ -1,5 +1,6 @@
 #include "plait/routines/binning.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/storage.h"

@@ -1,5 +1,7 @@
 #include "plait/routines/statistics.h"
 
+#include <algorithm>
+
 #include "core/axes.h"
 #include "ops/indexing.h"
 #include "ops/promotion.h"

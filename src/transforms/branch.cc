@@ -1,5 +1,6 @@
 #include "transforms/branch.h"
 
+#include <algorithm>
 #include <map>
 
 #include "compiler/control_kernels.h"

@@ -1,5 +1,6 @@
 #include "plait/transforms/check_grads.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"

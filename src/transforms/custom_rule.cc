@@ -1,5 +1,7 @@
 #include "transforms/custom_rule.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "ops/apply.h"
 #include "ops/batching_rules.h"

@@ -2,6 +2,8 @@
 
 #include "transforms/loop.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "ops/apply.h"
 #include "transforms/loop_operator.h"

@@ -1,5 +1,7 @@
 #include "transforms/loop_operator.h"
 
+#include <algorithm>
+
 #include "core/axes.h"
 #include "core/fail.h"
 #include "core/meter.h"

@@ -1,5 +1,7 @@
 #include "transforms/replay.h"
 
+#include <algorithm>
+
 #include "ops/apply.h"
 #include "ops/batching_rules.h"
 #include "ops/gradient_mode.h"

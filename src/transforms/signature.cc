@@ -1,5 +1,6 @@
 #include "transforms/signature.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/fail.h"

@@ -1,5 +1,7 @@
 #include "plait/transforms/vmap.h"
 
+#include <algorithm>
+
 #include "core/axes.h"
 #include "transforms/closure.h"
 #include "transforms/lanes.h"

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include <plait/c_api.h>
 
 #include "testing.h"

@@ -1,7 +1,9 @@
 // What is particular to the C++ forms of the array functions. The Python tests check their values.
 
+#include <filesystem>
 #include <sstream>
 
+#include "ir/backend.h"
 #include "testing.h"
 
 TEST(Subscript, ArraysAndMasksReadAndWrite) {
@@ -97,4 +99,27 @@ TEST(Workspace, ALoopAsksForMemoryOnlyOnItsFirstPass) {
   }
   pt::release_cached_memory();
   EXPECT_EQ(kept.sum().item<int>(), 4000);
+}
+
+TEST(Path, IsTextOrAStandardPath) {
+  const std::filesystem::path file = std::filesystem::path(testing::TempDir()) / u8"größe.npy";
+  pt::save(file, pt::arange(3));
+  EXPECT_EQ(numbers(pt::load(file.string())), (Numbers{0, 1, 2}));
+  EXPECT_EQ(numbers(pt::load(file.c_str())), (Numbers{0, 1, 2}));
+  EXPECT_TRUE(std::filesystem::remove(file));
+}
+
+// A model asks for this only where it is quick, but it must be exact for any weights.
+TEST(ByteProduct, NeverSaturates) {
+  const Array a = pt::full({7, 8}, 255, pt::uint8);
+  const Array b = pt::full({8, 20}, -128, pt::int8);
+  const Array c = pt::zeros({7, 20}, pt::int32);
+  const auto buffer = [](auto elements) {
+    return pt::Buffer{std::as_writable_bytes(elements).data()};
+  };
+  pt::backend_of(pt::cpu).run(
+      pt::primitive::Matmul{}, std::array{&a.type(), &b.type()}, c.type(),
+      std::array{buffer(a.span<std::uint8_t>()), buffer(b.span<std::int8_t>()),
+                 buffer(c.span<std::int32_t>())});
+  EXPECT_EQ(numbers(c), Numbers(140, 8 * 255 * -128));
 }

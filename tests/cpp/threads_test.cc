@@ -1,4 +1,5 @@
 #include <cfenv>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 

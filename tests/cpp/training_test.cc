@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "testing.h"
 
 namespace {

@@ -107,6 +107,16 @@ def test_running_sums_of_many_rows(shape, rng):
     np.testing.assert_array_equal(pt.cumulative_sum(x, axis=1), expected)
 
 
+@pytest.mark.parametrize("odd", [-0.0, np.inf, np.nan, 1e30])
+@pytest.mark.parametrize("place", range(8, 15))
+def test_an_odd_number_reaches_only_the_running_totals_after_it(odd, place):
+    for name, start in ("cumulative_sum", -0.0), ("cumulative_prod", -2):
+        x = np.full(15, start, np.float32)
+        x[place] = odd
+        actual, expected = np.asarray(getattr(pt, name)(x)), getattr(np, name)(x)
+        assert list(map(str, actual)) == list(map(str, expected))
+
+
 @pytest.mark.parametrize(("odd", "cast"), [(np.nan, 0), (2.0**31, 2**31 - 1), (-1e20, -(2**31))])
 def test_one_number_among_many_saturates(odd, cast):
     x = np.arange(-500.5, 500, dtype=np.float32)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,7 +44,7 @@ class PLAIT_API Profiler {
 
  private:
   Profiler* outer_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double start_;
 };
 
 }  // namespace plait

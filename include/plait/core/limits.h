@@ -3,7 +3,6 @@
 // Bounds on the time and the memory of calls. docs/reliability.md says where they are checked.
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,14 +12,16 @@
 namespace plait {
 
 /// Lets one thread stop the calls of others. Copies are the same token.
-class CancelToken {
+class PLAIT_API CancelToken {
  public:
+  CancelToken();
+
   /// It is safe in a signal handler.
   void cancel() const { *is_cancelled_ = true; }
   bool is_cancelled() const { return *is_cancelled_; }
 
  private:
-  std::shared_ptr<std::atomic<bool>> is_cancelled_ = std::make_shared<std::atomic<bool>>();
+  std::shared_ptr<std::atomic<bool>> is_cancelled_;
 };
 
 struct Limits {
@@ -47,7 +48,8 @@ class PLAIT_API LimitScope {
   friend class Meter;
 
   Limits limits_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  /// In seconds, on a steady clock.
+  double start_;
   std::int64_t memory_used_ = 0;
   LimitScope* outer_;
 };

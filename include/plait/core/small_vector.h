@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -88,7 +87,7 @@ class SmallVector {
                   std::is_same_v<std::iter_value_t<Iterator>, T> &&
                   std::is_trivially_copyable_v<T> && !is_copied_whole) {
       if (const std::size_t total = size_ + (last - first); total > capacity_)
-        grow(std::max<std::size_t>(total, 2 * capacity_));
+        grow(total > 2 * capacity_ ? total : 2 * capacity_);
       size_ = static_cast<std::uint32_t>(std::uninitialized_copy(first, last, end()) - data_);
     } else {
       for (; first != last; ++first) push_back(static_cast<T>(*first));
@@ -97,7 +96,7 @@ class SmallVector {
   void insert(const T* position, T value) {
     const auto index = position - data_;
     push_back(std::move(value));
-    std::rotate(begin() + index, end() - 1, end());
+    for (T* moved = end() - 1; moved != begin() + index; --moved) std::swap(moved[0], moved[-1]);
   }
   void erase(T* position) {
     for (; position + 1 < end(); ++position) *position = std::move(position[1]);

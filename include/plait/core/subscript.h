@@ -10,13 +10,17 @@
 namespace plait {
 
 /// One term of a subscript. An array holds integer positions, or is a bool mask.
-struct Index {
+struct PLAIT_API Index {
   template <std::integral T>
-  requires(!std::same_as<T, bool>) Index(T position) : term(static_cast<std::int64_t>(position)) {}
-  Index(Slice slice) : term(slice) {}
-  Index(Ellipsis rest) : term(rest) {}
-  Index(NewAxis axis) : term(axis) {}
-  Index(Array picks) : term(std::move(picks)) {}
+  requires(!std::same_as<T, bool>) Index(T position) : Index(static_cast<std::int64_t>(position)) {}
+  Index(std::int64_t position);
+  Index(Slice slice);
+  Index(Ellipsis rest);
+  Index(NewAxis axis);
+  Index(Array picks);
+  Index(const Index& other);
+  Index& operator=(const Index& other);
+  ~Index();
 
   std::variant<std::int64_t, Slice, Ellipsis, NewAxis, Array> term;
 };
@@ -30,19 +34,16 @@ PLAIT_API void assign_at(const Array& x, std::span<const Index> indices, const O
 /// in `x[x < 0] = 0` or `x[rows] += 1`, writes to `x` even where that array is a copy.
 class PLAIT_API Selection : public Array {
  public:
-  Selection(Array array) : Array(std::move(array)) {}
+  Selection(Array array);
   Selection(const Array& source, std::span<const Index> indices);
-  Selection(const Selection&) = default;
+  Selection(const Selection& other);
+  ~Selection();
 
-  Selection& operator=(const Selection&) & = default;
-  void operator=(const Operand& value) && {
-    source_.is_null() ? assign(value) : assign_at(source_, indices_, value);
-  }
+  Selection& operator=(const Selection& other) &;
+  void operator=(const Operand& value) &&;
 
   /// Called by the in-place operators.
-  void write_back() const {
-    if (!source_.is_null()) assign_at(source_, indices_, *this);
-  }
+  void write_back() const;
 
  private:
   /// Null for a view.

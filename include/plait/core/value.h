@@ -63,13 +63,19 @@ class PLAIT_API Tuple {
 /// None, a number, a string, an array, a function or a tuple.
 class PLAIT_API Value {
  public:
-  Value() = default;
-  Value(Element auto number) : content_(Scalar(number)) {}
-  Value(Scalar number) : content_(number) {}
-  Value(std::string text) : content_(std::move(text)) {}
-  Value(const char* text) : content_(std::string(text)) {}
-  Value(Array array) : content_(std::move(array)) {}
-  Value(Tuple tuple) : content_(std::move(tuple)) {}
+  // These are not inline, as a variant is slow to compile.
+  Value();
+  Value(Element auto number) : Value(Scalar(number)) {}
+  Value(Scalar number);
+  Value(std::string text);
+  Value(const char* text);
+  Value(Array array);
+  Value(Tuple tuple);
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
   /// Copies of the value share the function.
   static Value of_function(Function f);
 

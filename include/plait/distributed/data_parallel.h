@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "plait/core/path.h"
 #include "plait/nn/module.h"
 
 namespace plait::distributed {
@@ -40,10 +41,8 @@ class PLAIT_API DataParallel {
 };
 
 /// Rank 0 writes it, and every rank waits. If that fails, they all throw.
-PLAIT_API void save_checkpoint(const std::filesystem::path& path,
-                               const std::vector<CheckpointPart>& parts);
+PLAIT_API void save_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts);
 /// Every rank reads it, however many wrote it, and then has random numbers of its own.
-PLAIT_API void load_checkpoint(const std::filesystem::path& path,
-                               const std::vector<CheckpointPart>& parts);
+PLAIT_API void load_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts);
 
 }  // namespace plait::distributed

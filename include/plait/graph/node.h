@@ -64,7 +64,7 @@ class PLAIT_API GraphNode {
     if (!value) fail_attribute(key);
     return *value;
   }
-  bool has(const std::string& key) const { return attributes().contains(key); }
+  bool has(const std::string& key) const;
   std::map<std::string, std::any>& attributes() const;
 
  private:

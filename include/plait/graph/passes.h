@@ -1,7 +1,6 @@
 #pragma once
 
-#include <filesystem>
-
+#include "plait/core/path.h"
 #include "plait/graph/graph.h"
 
 namespace plait {
@@ -21,8 +20,7 @@ class PLAIT_API PassManager {
   PassManager& add(const std::string& name);
 
   /// With a folder, writes the graph there after each pass, as "1-name.dot" and so on.
-  std::vector<Timing> run(Graph& graph,
-                          const std::optional<std::filesystem::path>& dump_folder = {}) const;
+  std::vector<Timing> run(Graph& graph, const std::optional<Path>& dump_folder = {}) const;
 
  private:
   std::vector<std::pair<std::string, Pass>> passes_;

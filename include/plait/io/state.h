@@ -2,11 +2,11 @@
 
 // State is named arrays that are restored in place, so that compiled functions see the new values.
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "plait/core/named_arrays.h"
+#include "plait/core/path.h"
 
 namespace plait {
 
@@ -36,11 +36,9 @@ struct CheckpointPart {
 
 /// One `.safetensors` file with the parts, any gradients that their arrays hold, and the state of
 /// the default random generator. The save is atomic.
-PLAIT_API void save_checkpoint(const std::filesystem::path& path,
-                               const std::vector<CheckpointPart>& parts);
+PLAIT_API void save_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts);
 /// Restores the given parts in place, and the default generator. The file may hold other parts too.
 /// If anything does not fit, it throws and changes nothing.
-PLAIT_API void load_checkpoint(const std::filesystem::path& path,
-                               const std::vector<CheckpointPart>& parts);
+PLAIT_API void load_checkpoint(const Path& path, const std::vector<CheckpointPart>& parts);
 
 }  // namespace plait

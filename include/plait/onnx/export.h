@@ -1,8 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 
+#include "plait/core/path.h"
 #include "plait/transforms/convert.h"
 
 namespace plait::onnx {
@@ -19,15 +19,14 @@ struct ExportOptions {
   NamedArrays parameters{};
 };
 
-PLAIT_API void export_function(const Function& f, const Tuple& arguments,
-                               const std::filesystem::path& path,
+PLAIT_API void export_function(const Function& f, const Tuple& arguments, const Path& path,
                                const ExportOptions& options = {});
 
 /// Writes what `f(arguments...)` does as a standard ONNX model, atomically. With free axes, `f` is
 /// traced at several sizes, and each number that differs becomes a formula of the sizes. Throws,
 /// and names the op, if ONNX cannot express one or a number fits no formula.
 template <class F, class... Args>
-void export_model(F f, const std::tuple<Args...>& arguments, const std::filesystem::path& path,
+void export_model(F f, const std::tuple<Args...>& arguments, const Path& path,
                   const ExportOptions& options = {}) {
   export_function(detail::on_values<detail::Plain<Args>...>(f),
                   to_value(arguments).template get<Tuple>(), path, options);

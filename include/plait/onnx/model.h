@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "plait/core/named_arrays.h"
+#include "plait/core/path.h"
 #include "plait/core/value.h"
 
 namespace plait::onnx {
@@ -46,7 +46,7 @@ struct LoadOptions {
 class PLAIT_API Model {
  public:
   /// Throws if the file is damaged, or lists every operator in it that is not supported.
-  explicit Model(const std::filesystem::path& path, const LoadOptions& options = {});
+  explicit Model(const Path& path, const LoadOptions& options = {});
   /// The same from the bytes of a file that has no external data. They are not kept.
   explicit Model(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
@@ -62,14 +62,14 @@ class PLAIT_API Model {
                          const std::vector<std::string>& outputs = {}) const;
 
   /// Writes the graph that was loaded, with the parameters as they are now.
-  void save(const std::filesystem::path& path) const;
+  void save(const Path& path) const;
 
  private:
   struct State;
   std::shared_ptr<const State> state_;
 };
 
-inline Model load(const std::filesystem::path& path, const LoadOptions& options = {}) {
+inline Model load(const Path& path, const LoadOptions& options = {}) {
   return Model(path, options);
 }
 inline Model load(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
@@ -92,7 +92,7 @@ struct Summary {
   std::string dot;
 };
 
-PLAIT_API Summary summarize(const std::filesystem::path& path);
+PLAIT_API Summary summarize(const Path& path);
 
 /// The operators that Plait has. Those outside the default domain are named as "domain.Operator".
 PLAIT_API std::vector<std::string> supported_operators();

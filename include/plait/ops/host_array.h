@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <functional>
 #include <memory>
@@ -123,10 +122,12 @@ class HostArray {
   auto each_until_error(auto f) { return first_error_of(*this, f); }
   auto each_until_error(auto f) const { return first_error_of(*this, f); }
 
-  void fill(const T& value) { std::fill(begin(), end(), value); }
+  void fill(const T& value) {
+    for (T& element : *this) element = value;
+  }
   /// `first`, `first + step`, ...
   void fill_sequence(const T& first, const T& step = T(1)) {
-    fill_repeating_sequence(first, std::max<std::int64_t>(size(), 1), step);
+    fill_repeating_sequence(first, size() + 1, step);
   }
   /// The same, but it starts again after each `period` elements.
   void fill_repeating_sequence(const T& first, std::int64_t period, const T& step = T(1)) {
@@ -139,7 +140,7 @@ class HostArray {
   template <class Container = std::initializer_list<T>>
   void fill_from(const Container& values) {
     detail::check_count("fill_from", shape(), std::distance(std::begin(values), std::end(values)));
-    std::copy(std::begin(values), std::end(values), begin());
+    for (T* next = begin(); const auto& value : values) *next++ = value;
   }
 
   /// These draw as `plait::random` does with the key of `seed`. An integer type gets a normal value
@@ -162,7 +163,7 @@ class HostArray {
   /// A copy of the block from `starts` up to `limits`, made in time proportional to its size.
   HostArray slice(const Dims& starts, const Dims& limits) const {
     Shape sizes = limits;
-    for (std::size_t axis = 0; axis < std::min(starts.size(), sizes.size()); ++axis)
+    for (std::size_t axis = 0; axis < starts.size() && axis < sizes.size(); ++axis)
       sizes[axis] -= starts[axis];
     return gathered(detail::checked_block(layout_, starts, sizes));
   }
@@ -184,7 +185,9 @@ class HostArray {
   }
 
   friend bool operator==(const HostArray& a, const HostArray& b) {
-    return a.shape() == b.shape() && std::equal(a.begin(), a.end(), b.begin());
+    bool is_equal = a.shape() == b.shape();
+    for (std::int64_t i = 0; is_equal && i < a.size(); ++i) is_equal = a.data()[i] == b.data()[i];
+    return is_equal;
   }
 
   std::size_t hash() const {

@@ -13,7 +13,7 @@ namespace plait {
 /// every call.
 class PLAIT_API Mode {
  public:
-  explicit Mode(std::int64_t value) : value_(std::make_shared<std::atomic<std::int64_t>>(value)) {}
+  explicit Mode(std::int64_t value);
 
   std::int64_t get() const;
   void set(std::int64_t value) const;

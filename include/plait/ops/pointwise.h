@@ -4,7 +4,6 @@
 // takes the array's dtype unless it is of a wider kind. Functions of floats turn integers into the
 // default float.
 
-#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -40,7 +39,7 @@ namespace detail {
 
 template <std::size_t N>
 struct Name {
-  constexpr Name(const char (&text)[N]) { std::copy_n(text, N, letters.begin()); }
+  constexpr Name(const char (&text)[N]) { std::string_view(text, N).copy(letters.data(), N); }
   std::array<char, N> letters{};
 };
 

@@ -58,18 +58,9 @@ struct Convert<DType> {
 
 /// One axis is a number, which costs a call no allocation.
 template <>
-struct Convert<Axes> {
-  static Value to(const Axes& axes) {
-    if (!axes.list || axes.list->size() == 1) return axes.list ? Value((*axes.list)[0]) : Value();
-    std::vector<Value> fields(axes.list->begin(), axes.list->end());
-    return Tuple("tuple", fields);
-  }
-  static Axes from(const Value& value) {
-    if (!value.get_if<Tuple>()) return value.is_none() ? Axes() : Axes(value.get<Scalar>().bits());
-    Dims list;
-    for (const Value& field : value.get<Tuple>()) list.push_back(field.get<Scalar>().bits());
-    return list;
-  }
+struct PLAIT_API Convert<Axes> {
+  static Value to(const Axes& axes);
+  static Axes from(const Value& value);
 };
 
 template <class T>
@@ -131,19 +122,9 @@ struct Convert<std::map<std::string, T>> {
 
 /// It is a "dict" too, and keeps its order.
 template <>
-struct Convert<NamedArrays> {
-  static Value to(const NamedArrays& items) {
-    std::vector<Value> fields;
-    for (const auto& [name, array] : items) fields.insert(fields.end(), {name, array});
-    return Tuple("dict", fields);
-  }
-  static NamedArrays from(const Value& value) {
-    const auto& fields = value.get<Tuple>();
-    NamedArrays items;
-    for (std::size_t i = 0; i < fields.size(); i += 2)
-      items.emplace_back(fields[i].get<std::string>(), fields[i + 1].get<Array>());
-    return items;
-  }
+struct PLAIT_API Convert<NamedArrays> {
+  static Value to(const NamedArrays& items);
+  static NamedArrays from(const Value& value);
 };
 
 /// Anything that `std::apply` takes.

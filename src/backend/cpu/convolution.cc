@@ -1,5 +1,7 @@
 // Convolution and its two transposes, each as a product over the windows of a canvas.
 
+#include <algorithm>
+
 #include "backend/cpu/canvas.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/phases.h"

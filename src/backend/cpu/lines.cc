@@ -1,5 +1,6 @@
 // Kernels that go along one axis in order: searches for an extreme, and running sums and products.
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/cpu/dense_input.h"

@@ -1,5 +1,6 @@
 #include "backend/cpu/panels.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/arithmetic.h"

@@ -1,5 +1,7 @@
 #include "backend/cpu/product.h"
 
+#include <algorithm>
+
 #include "backend/cpu/partial_sums.h"
 #include "backend/cpu/thread_scratch.h"
 #include "core/arithmetic.h"

@@ -3,6 +3,7 @@
 
 #include <hwy/contrib/sort/vqsort.h>
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 

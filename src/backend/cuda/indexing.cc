@@ -1,5 +1,7 @@
 // Kernels that place elements: by strides, by indices, or from a key.
 
+#include <algorithm>
+
 #include "backend/cuda/kernels.h"
 #include "core/element.h"
 

@@ -1,5 +1,6 @@
 // Kernels that go along one axis: searches for an extreme, running totals, and sorts.
 
+#include <algorithm>
 #include <bit>
 
 #include "backend/cuda/kernels.h"

@@ -2,6 +2,8 @@
 
 // Arithmetic, rounding and selection. traits.h says how a definition is written.
 
+#include <algorithm>
+
 #include "ir/scalar/traits.h"
 
 namespace plait::scalar {

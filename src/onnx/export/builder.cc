@@ -1,5 +1,7 @@
 #include "onnx/export/builder.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "plait/core/type_info.h"
 #include "plait/ops/creation.h"

@@ -1,5 +1,6 @@
 #include "onnx/export/expansion.h"
 
+#include <algorithm>
 #include <numbers>
 
 #include "ir/type_rules.h"

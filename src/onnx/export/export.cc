@@ -1,5 +1,7 @@
 #include "plait/onnx/export.h"
 
+#include <algorithm>
+
 #include "io/disk.h"
 #include "onnx/export/probes.h"
 #include "onnx/export/translation.h"
@@ -266,7 +268,7 @@ class Exporter {
 
 }  // namespace
 
-void export_function(const Function& f, const Tuple& arguments, const std::filesystem::path& path,
+void export_function(const Function& f, const Tuple& arguments, const Path& path,
                      const ExportOptions& options) {
   const Tracer::Pause pause;
   const ModelProto model = Exporter(f, arguments, options).run();

@@ -1,5 +1,7 @@
 #include "onnx/export/site.h"
 
+#include <algorithm>
+
 #include "io/raw.h"
 #include "plait/ops/movement.h"
 

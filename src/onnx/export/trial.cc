@@ -1,5 +1,7 @@
 #include "onnx/export/trial.h"
 
+#include <algorithm>
+
 #include "onnx/operators/common.h"
 #include "onnx/schedule.h"
 #include "plait/routines/statistics.h"

@@ -1,5 +1,7 @@
 // Attention and rotary embeddings: the standard operators, and ONNX Runtime's.
 
+#include <algorithm>
+
 #include "nn/masked_softmax.h"
 #include "onnx/operators/common.h"
 

@@ -2,6 +2,8 @@
 // host, so shapes may differ between branches and steps. Under a user's trace they become `cond`,
 // `scan` and `while_loop`.
 
+#include <algorithm>
+
 #include "onnx/known_values.h"
 #include "onnx/operators/common.h"
 #include "onnx/program.h"

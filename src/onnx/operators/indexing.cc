@@ -1,5 +1,7 @@
 // Operators that pick or place elements by index.
 
+#include <algorithm>
+
 #include "onnx/operators/common.h"
 #include "plait/ops/searching.h"
 

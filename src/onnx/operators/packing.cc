@@ -1,5 +1,6 @@
 // Codes of a few bits, packed into words.
 
+#include <algorithm>
 #include <bit>
 
 #include "onnx/operators/common.h"

@@ -1,5 +1,7 @@
 // Recurrent layers. Each direction is one `scan`, after one product for all of its inputs.
 
+#include <algorithm>
+
 #include "onnx/operators/common.h"
 #include "plait/transforms/control_flow.h"
 

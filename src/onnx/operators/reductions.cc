@@ -1,5 +1,7 @@
 // Reductions, running totals and orderings.
 
+#include <algorithm>
+
 #include "onnx/operators/common.h"
 #include "plait/ops/gradients.h"
 #include "plait/ops/searching.h"

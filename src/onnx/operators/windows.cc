@@ -1,6 +1,9 @@
 // Convolution and pooling.
 
 #include "ops/windows.h"
+
+#include <algorithm>
+
 #include "onnx/operators/common.h"
 #include "ops/apply.h"
 

@@ -1,5 +1,7 @@
 // Several instructions of a tile program in one loop, which saves storing what lies between them.
 
+#include <algorithm>
+
 #include "backend/cpu/simd/loops.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -7,6 +7,8 @@
 #define PLAIT_MAP_INL_H
 #endif
 
+#include <algorithm>
+
 #include "backend/cpu/simd/fold-inl.h"
 #include "core/arithmetic.h"
 

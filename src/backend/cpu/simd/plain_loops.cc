@@ -1,6 +1,7 @@
 // The instructions of tile programs that are plain loops, which the compiler vectorises for each
 // target: casts, and functions of bools and of complex numbers.
 
+#include <algorithm>
 #include <bit>
 
 #include "backend/cpu/simd/loops.h"
