@@ -5,6 +5,8 @@ NB_MODULE(_core, m) {
   using namespace plait::python;
   // Compiled functions sit in reference cycles, which outlive the interpreter's last collection.
   nb::set_leak_warnings(false);
+  // All that is made here lives on, so collecting garbage meanwhile would only take time.
+  const bool collects = PyGC_Disable() != 0;
   nb::module_ data = m.def_submodule("_data");
   nb::module_ distributed = m.def_submodule("_distributed");
   nb::module_ init = m.def_submodule("_init");
@@ -41,4 +43,5 @@ NB_MODULE(_core, m) {
   bind_files(m);
   bind_onnx(onnx);
   bind_registry(m);
+  if (collects) PyGC_Enable();
 }
