@@ -92,11 +92,15 @@ double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-fs::path component_path(std::string_view name) {
+/// Found as the library loads, since its path may be relative to a folder that the process leaves.
+static const fs::path own_folder = [] {
   Dl_info found{};
   dladdr(reinterpret_cast<void*>(&component_path), &found);
-  return fs::path(found.dli_fname).parent_path() / text("libplait_{}.so", name);
-}
+  std::error_code ignored;
+  return fs::absolute(found.dli_fname ? found.dli_fname : "", ignored).parent_path();
+}();
+
+fs::path component_path(std::string_view name) { return own_folder / text("libplait_{}.so", name); }
 
 void* load_function(const fs::path& library, const char* name) {
   void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);

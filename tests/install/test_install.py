@@ -86,8 +86,9 @@ def cmake_build_and_run(shell, folder, finding):
 
 def test_the_wheel(shell):
     pip_install_and_run(shell, '"$ROOT"/build/wheel/*.whl')
+    package = "env/lib/*/site-packages/plait"
     needed = shell(
-        "ldd env/lib/*/site-packages/plait/_core*.so | grep '=>' | grep -v site-packages"
+        f"ldd {package}/_core*.so {package}/libplait_lapack.so | grep '=>' | grep -v site-packages"
     )
     runtimes = {"libc", "libm", "libmvec", "libstdc++", "libgcc_s", "libz"}
     assert {line.split(".so")[0].strip() for line in needed.splitlines()} <= runtimes

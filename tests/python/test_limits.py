@@ -184,5 +184,10 @@ def test_the_threads_follow_affinity():
 
 def test_lapack_is_loaded_on_first_use():
     check = "print('lapack' in open('/proc/self/maps').read())"
-    program = f"import plait as pt; {check}; pt.linalg.det(pt.eye(2)); {check}"
-    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False", b"True"]
+    program = f"import os, plait as pt; {check}; os.chdir('/'); pt.linalg.det(pt.eye(2)); {check}"
+    output = subprocess.check_output(
+        [sys.executable, "-c", program],
+        cwd=Path(pt.__file__).parents[2],
+        env={**os.environ, "PYTHONPATH": "python", "LD_LIBRARY_PATH": "src"},
+    )
+    assert output.split() == [b"False", b"True"]
