@@ -85,6 +85,7 @@ FUNCTIONS = {
         pt.cumulative_sum(x, axis=1),
     ],
     "padding": lambda x: pt.pad(x, ((0, 0), (2, 1), (0, 0))),
+    "powers": lambda x: [abs(x) ** 0.5, x**3],
     "writes": written,
     "a short tail": lambda x: x[:, -4:].reshape(x.shape[0], -1),
     "index arrays": lambda x: x[pt.arange(x.shape[0]), pt.argmax(x[:, :, 0], axis=1) - 1],
